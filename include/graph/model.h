@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "graph/graph.h"
+#include "ops/declarable/kernel_options.h"
+
+namespace sd::graph {
+
+struct ModelOptions {
+  ops::KernelOptions kernels;
+  /// Any values of the graph, by name. Empty means the graph's own outputs.
+  std::vector<std::string> outputs;
+  /// Off, nodes run as they were written, which is how rewrites are checked.
+  bool optimize = true;
+};
+
+using NamedArrays = std::map<std::string, NDArray>;
+
+struct ModelInput {
+  std::string name;
+  InputType type;
+  bool hasDefault = false;
+};
+
+/// A constant in the form that a kernel reads. The key covers the instruction set and the kernels' version.
+struct PackedWeight {
+  std::string key;
+  std::shared_ptr<const std::byte> data;
+  int64_t bytes = 0;
+};
+
+/// A compiled graph. Copies share it, and any number of threads may run it at once.
+class Model {
+ public:
+  /// Rewrites the graph, and plans it too if every input has a fixed shape.
+  explicit Model(Graph graph, const ModelOptions& options = {});
+
+  const std::vector<ModelInput>& inputs() const;
+  const std::vector<std::string>& outputNames() const;
+
+  /// Inputs may have any strides. The results are new c-order arrays.
+  NamedArrays run(const NamedArrays& inputs) const;
+  /// The same by position, without looking up names. A null input takes its default.
+  std::vector<NDArray> run(std::span<const NDArray* const> inputs) const;
+
+  /// Infers the outputs' types for inputs like these, and plans that shape ahead of its first run.
+  ops::TensorTypes prepare(const NamedArrays& inputs) const;
+
+  /// What has been packed so far, for storing beside the graph.
+  std::vector<PackedWeight> packedWeights() const;
+
+ private:
+  class Impl;
+  std::shared_ptr<Impl> impl_;
+};
+
+}  // namespace sd::graph

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "ops/declarable/kernel.h"
+
+namespace sd::cpu {
+
+/// Our own SIMD kernels.
+const ops::Helper& helper();
+
+}  // namespace sd::cpu

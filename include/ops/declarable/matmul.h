@@ -1,0 +1,70 @@
+#pragma once
+
+#include "execution/activation.h"
+#include "ops/declarable/declarable_op.h"
+
+namespace sd::ops {
+
+/// x, y, addend?, bias?: activation(alpha x y + beta addend + bias), with NumPy's rules for vectors and batches.
+/// The addend and the bias broadcast to the result. An eager call with a beta and no addend adds to its output array.
+SD_DECLARE_OP(matmul);
+
+struct MatmulArgs {
+  enum Input : size_t { kX, kY, kAddend, kBias };
+
+  bool transposeX = false;
+  bool transposeY = false;
+  bool transposeResult = false;
+  double alpha = 1;
+  /// At 0 the addend is not read, so NaNs in it do not show.
+  double beta = 0;
+  Activation activation;
+
+  /// I: transposeX, transposeY, transposeResult, activation kind. T: alpha, beta, the activation's alpha and beta.
+  static MatmulArgs from(const OpArgs& args);
+  OpArgs encode() const;
+};
+
+/// A matmul with transposes, vectors and broadcasting resolved into strides.
+struct MatmulProblem {
+  MatmulArgs args;
+  Shape batch;
+  int64_t m = 1;
+  int64_t n = 1;
+  int64_t k = 1;
+  /// The result as the caller sees it.
+  Shape resultShape;
+
+  /// Makes every check of the op's shape rule.
+  static MatmulProblem from(const OpCall& call);
+
+  /// Views of shape [batch..., m, k], [batch..., k, n] and [batch..., m, n]. The last serves the addend and the bias
+  /// too.
+  TensorDesc viewX(const TensorDesc& x) const;
+  TensorDesc viewY(const TensorDesc& y) const;
+  TensorDesc viewResult(const TensorDesc& result) const;
+
+  int64_t flops() const { return 2 * elementCount(batch) * m * n * k; }
+
+  /// Whether x and y were vectors, which leaves their axis out of the result.
+  bool xIsVector = false;
+  bool yIsVector = false;
+};
+
+/// q [..., S, D], k [..., D, T], v [..., T, E], mask?: softmax(scale q k + mask) v, the softmax running over T.
+/// The leading axes of all inputs broadcast; the mask broadcasts to the scores. The result follows q's memory order.
+SD_DECLARE_OP(attention);
+
+struct AttentionArgs {
+  enum Input : size_t { kQueries, kKeys, kValues, kMask };
+
+  double scale = 1;
+  /// Must name the scores' last axis. It lets a fusion pass that knows no ranks state what it assumed.
+  int64_t softmaxAxis = -1;
+
+  /// I: softmaxAxis. T: scale.
+  static AttentionArgs from(const OpArgs& args) { return {args.t(0, 1), args.i(0, -1)}; }
+  OpArgs encode() const { return {.iArgs = {softmaxAxis}, .tArgs = {scale}}; }
+};
+
+}  // namespace sd::ops

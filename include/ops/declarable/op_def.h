@@ -1,0 +1,104 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "array/ndarray.h"
+
+namespace sd::ops {
+
+/// libnd4j's positional arguments. Each op family decodes them in one place, into a struct with named fields.
+struct OpArgs {
+  SmallVector<int64_t> iArgs;
+  SmallVector<double, 2> tArgs;
+  SmallVector<bool, 8> bArgs;
+  SmallVector<DataType, 8> dArgs;
+
+  /// Throw if the argument is missing.
+  int64_t i(size_t index) const;
+  double t(size_t index) const;
+
+  int64_t i(size_t index, int64_t fallback) const { return index < iArgs.size() ? iArgs[index] : fallback; }
+  double t(size_t index, double fallback) const { return index < tArgs.size() ? tArgs[index] : fallback; }
+  bool b(size_t index, bool fallback) const { return index < bArgs.size() ? bArgs[index] : fallback; }
+  DataType d(size_t index, DataType fallback) const { return index < dArgs.size() ? dArgs[index] : fallback; }
+
+  bool operator==(const OpArgs&) const = default;
+};
+
+/// What is known of an input before the op runs.
+struct Operand {
+  const TensorDesc* desc = nullptr;  ///< null for an optional input that is left out
+  const NDArray* value = nullptr;    ///< set for constants, and for inputs in OpDef::shapeInputs
+};
+
+struct OpDef;
+
+/// One use of an op. It borrows everything.
+struct OpCall {
+  const OpDef& def;
+  const OpArgs& args;
+  std::span<const Operand> inputs;
+
+  bool has(size_t i) const { return i < inputs.size() && inputs[i].desc != nullptr; }
+  /// Throws if the input is left out.
+  const TensorDesc& input(size_t i) const;
+  /// The contents of an input in OpDef::shapeInputs.
+  const NDArray& value(size_t i) const;
+  /// The same, flattened; throws unless they are integers.
+  SmallVector<int64_t> integers(size_t i) const;
+};
+
+using TensorTypes = std::vector<TensorType>;
+
+/// An output that is a window on input 0: its strides, and its first element's offset in elements.
+struct View {
+  Strides strides;
+  int64_t offset = 0;
+};
+
+/// The arrays of a reference kernel: dense in c order and aligned. An input that is left out is an empty array.
+struct ReferenceArrays {
+  std::span<const NDArray> inputs;
+  std::span<NDArray> outputs;
+};
+
+/// Everything that the engine knows about an op, apart from the helpers' fast kernels.
+struct OpDef {
+  static constexpr int kVariadic = 1 << 20;
+
+  std::string_view name;
+  /// One line for `spindle ops`: inputs, arguments and meaning.
+  std::string_view summary;
+  /// The first minInputs are required; later ones may be left out.
+  int minInputs = 1;
+  int maxInputs = 1;
+  /// Bit i: infer() reads the contents of input i. Bit 31 stands for all later inputs too.
+  uint32_t shapeInputs = 0;
+  /// The result depends on the inputs' types and shapes alone, so it is known before a graph runs.
+  bool ignoresContents = false;
+
+  /// Checks the call and gives the outputs' types. Kernels rely on these checks.
+  TensorTypes (*infer)(const OpCall&) = nullptr;
+  /// The plain kernel, and the oracle for fast ones. Views need none, and nor do ops that only a fusion pass emits.
+  void (*reference)(const OpCall&, const ReferenceArrays&) = nullptr;
+  /// For ops that only rearrange input 0. It may fail for odd strides, but never for a dense c-order input.
+  std::optional<View> (*view)(const OpCall&, const TensorType& output, int outputIndex) = nullptr;
+  /// How an output is best laid out when the engine allocates it; c order if null.
+  AxisOrder (*outputOrder)(const OpCall&, const TensorType& output) = nullptr;
+  /// For ops that add to a caller's output array, as matmul does with beta: the input that its old contents fill when
+  /// the caller leaves that input out, or -1.
+  int (*accumulatorInput)(const OpArgs&) = nullptr;
+
+  bool readsForShape(size_t input) const { return ((shapeInputs >> (input < 31 ? input : 31)) & 1) != 0; }
+};
+
+/// Checks the number of inputs, runs the op's shape rule, and checks the limits on shapes.
+TensorTypes inferOutputs(const OpCall& call);
+/// The dense layout that the op prefers for an output.
+TensorDesc preferredLayout(const OpCall& call, const TensorType& output);
+
+}  // namespace sd::ops

@@ -1,0 +1,149 @@
+#include "array/ndarray.h"
+
+#include <cstring>
+#include <utility>
+
+#include "array/memory.h"
+#include "array/strided_loop.h"
+
+namespace sd {
+namespace {
+
+using RowCopy = void (*)(const std::byte* from, int64_t fromStep, std::byte* to, int64_t toStep, int64_t count);
+
+// Goes through memcpy because borrowed memory may be misaligned, and reads a bool as a byte because it may hold any.
+template <typename From, typename To>
+void convertRow(const std::byte* from, int64_t fromStep, std::byte* to, int64_t toStep, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    std::conditional_t<std::is_same_v<From, bool>, uint8_t, From> stored;
+    std::memcpy(&stored, from + i * fromStep * int64_t{sizeof(From)}, sizeof(From));
+    const To converted = convertElement<To>(static_cast<From>(stored));
+    std::memcpy(to + i * toStep * int64_t{sizeof(To)}, &converted, sizeof(To));
+  }
+}
+
+RowCopy rowCopy(DataType from, DataType to) {
+  return visitType(from, [to]<typename From>(From) {
+    return visitType(to, []<typename To>(To) -> RowCopy { return convertRow<From, To>; });
+  });
+}
+
+}  // namespace
+
+NDArray NDArray::allocate(const TensorType& type, char order) { return allocate(type, axisOrder(type.rank(), order)); }
+
+NDArray NDArray::allocate(const TensorType& type, const AxisOrder& order) {
+  const TensorDesc desc = TensorDesc::dense(type, order);
+  std::shared_ptr<std::byte> storage = allocateBytes(desc.bytes());
+  std::byte* data = storage.get();
+  return {desc, data, std::move(storage)};
+}
+
+NDArray NDArray::borrow(const void* data, const TensorDesc& desc, std::shared_ptr<const void> owner) {
+  checkShape(desc.shape);
+  if (desc.strides.size() != desc.shape.size()) {
+    throw badArgument("strides {} do not fit shape {}", desc.strides, desc.shape);
+  }
+  if (data == nullptr && desc.length() > 0)
+    throw badArgument("an array of shape {} needs memory, not null", desc.shape);
+  return {desc, static_cast<std::byte*>(const_cast<void*>(data)), std::move(owner)};
+}
+
+NDArray NDArray::view(const TensorDesc& desc, int64_t offset) const {
+  return {desc, desc.length() == 0 ? data_ : data_ + offset * sizeOf(dataType()), owner_};
+}
+
+NDArray NDArray::slice(int64_t axis, int64_t begin, int64_t end, int64_t step) const {
+  const int index = normalizeAxis(axis, rankOf());
+  const int64_t size = desc_.shape[index];
+  const bool inRange = step > 0 ? 0 <= begin && begin <= end && end <= size : -1 <= end && end <= begin && begin < size;
+  if (step == 0 || !inRange) {
+    throw badArgument("slice {}:{}:{} does not fit axis {} of shape {}", begin, end, step, axis, shape());
+  }
+  TensorDesc sliced = desc_;
+  sliced.shape[index] = begin == end ? 0 : (end - begin - (step > 0 ? 1 : -1)) / step + 1;
+  if (sliced.shape[index] > 1) sliced.strides[index] *= step;
+  return view(sliced, begin * desc_.strides[index]);
+}
+
+NDArray NDArray::reshape(const Shape& target) const {
+  const std::optional<TensorDesc> reshaped = desc_.reshaped(target);
+  return reshaped ? view(*reshaped) : dup().view(TensorDesc::dense({dataType(), target}));
+}
+
+NDArray NDArray::dup(char order) const { return allocate(desc_, order).assign(*this); }
+
+NDArray NDArray::cast(DataType type) const { return allocate({type, shape()}, ordering()).assign(*this); }
+
+NDArray NDArray::like() const { return allocate(desc_, ordering()).assign(0.0); }
+
+NDArray& NDArray::assign(const NDArray& source) {
+  const TensorDesc from = source.desc_.broadcastTo(shape());
+  if (isEmpty()) return *this;
+  if (overlaps(source)) return assign(source.dup());
+  const StridedLoop<2> loop(shape(), {strides(), from.strides});
+  const int64_t length = loop.row().size;
+  const auto [toStep, fromStep] = loop.row().strides;
+  const bool verbatim = from.dtype == dataType() && toStep == 1 && fromStep == 1;
+  const RowCopy copy = rowCopy(from.dtype, dataType());
+  const int64_t toSize = sizeOf(dataType());
+  const int64_t fromSize = sizeOf(from.dtype);
+  loop.forRows(0, loop.rows(), [&](const auto& offsets) {
+    std::byte* toRow = data_ + offsets[0] * toSize;
+    const std::byte* fromRow = source.data_ + offsets[1] * fromSize;
+    if (verbatim) {
+      std::memcpy(toRow, fromRow, length * toSize);
+    } else {
+      copy(fromRow, fromStep, toRow, toStep, length);
+    }
+  });
+  return *this;
+}
+
+NDArray& NDArray::assign(double value) {
+  uint64_t element = 0;
+  convert(&value, DataType::DOUBLE, &element, dataType());
+  return assign(borrow(&element, {{dataType(), {}}, {}}));
+}
+
+NDArray& NDArray::linspace(double start, double step) {
+  const StridedLoop<2> loop(shape(), {strides(), denseStrides(shape())});
+  const auto [toStep, indexStep] = loop.row().strides;
+  const RowCopy copy = rowCopy(DataType::DOUBLE, dataType());
+  const int64_t size = sizeOf(dataType());
+  loop.forRows(0, loop.rows(), [&](const auto& offsets) {
+    for (int64_t i = 0; i < loop.row().size; ++i) {
+      const double value = start + step * static_cast<double>(offsets[1] + i * indexStep);
+      copy(reinterpret_cast<const std::byte*>(&value), 0, data_ + (offsets[0] + i * toStep) * size, 0, 1);
+    }
+  });
+  return *this;
+}
+
+bool NDArray::overlaps(const NDArray& other) const {
+  const ByteRange mine = desc_.byteRange();
+  const ByteRange theirs = other.desc_.byteRange();
+  const auto distance = reinterpret_cast<intptr_t>(other.data_) - reinterpret_cast<intptr_t>(data_);
+  return std::max(mine.begin, distance + theirs.begin) < std::min(mine.end, distance + theirs.end);
+}
+
+std::byte* NDArray::elementAt(const Shape& index) const {
+  const bool linear = index.size() == 1;
+  bool inRange = linear ? index[0] >= 0 && index[0] < lengthOf() : index.size() == shape().size();
+  int64_t rest = linear ? index[0] : 0;
+  int64_t offset = 0;
+  for (size_t axis = shape().size(); inRange && axis-- > 0;) {
+    const int64_t size = desc_.shape[axis];
+    const int64_t position = linear ? std::exchange(rest, rest / size) % size : index[axis];
+    inRange = position >= 0 && position < size;
+    if (inRange) offset += position * desc_.strides[axis];
+  }
+  if (!inRange) throw badArgument("index {} is out of range for shape {}", index, shape());
+  return data_ + offset * sizeOf(dataType());
+}
+
+void NDArray::convert(const void* from, DataType fromType, void* to, DataType toType) {
+  rowCopy(fromType, toType)(static_cast<const std::byte*>(from), 0, static_cast<std::byte*>(to), 0, 1);
+}
+
+}  // namespace sd

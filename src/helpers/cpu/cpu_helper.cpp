@@ -1,0 +1,39 @@
+#include "helpers/cpu_helper.h"
+
+#include "execution/thread_pool.h"
+#include "helpers/cpu/kernel_table.h"
+
+namespace sd::cpu {
+namespace {
+
+class CpuHelper final : public ops::Helper {
+ public:
+  CpuHelper() {
+    // families
+  }
+
+  std::string_view name() const override { return "cpu"; }
+
+  std::string describe() const override {
+    return formatText("{}, {} threads, {} KiB of L1 and {} KiB of L2 per core", bestIsa(),
+                      ThreadPool::instance().size(), cacheSizes().l1 >> 10, cacheSizes().l2 >> 10);
+  }
+
+  Binding bind(BindContext& context) const override {
+    const auto found = table_.find(&context.call().def);
+    if (found == table_.end()) return Declined{"no kernel for this op"};
+    return found->second(context);
+  }
+
+ private:
+  KernelTable table_;
+};
+
+}  // namespace
+
+const ops::Helper& helper() {
+  static const CpuHelper instance;
+  return instance;
+}
+
+}  // namespace sd::cpu

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "ops/declarable/kernel.h"
+
+namespace sd::cpu {
+
+using ops::BindContext;
+using ops::Binding;
+using ops::Declined;
+using ops::Kernel;
+using ops::RunContext;
+
+/// Which function binds which op.
+using KernelTable = std::unordered_map<const ops::OpDef*, Binding (*)(BindContext&)>;
+
+// Each family's file adds its own ops.
+
+}  // namespace sd::cpu

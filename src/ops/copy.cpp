@@ -1,0 +1,12 @@
+#include "ops/declarable/declarable_op.h"
+
+namespace sd::ops {
+
+const OpDef copy::kDef{
+    .name = "copy",
+    .summary = "x: the same elements in memory of their own",
+    .infer = [](const OpCall& call) { return TensorTypes{call.input(0)}; },
+    .reference = [](const OpCall&, const ReferenceArrays& arrays) { arrays.outputs[0].assign(arrays.inputs[0]); },
+};
+
+}  // namespace sd::ops
