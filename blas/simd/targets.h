@@ -44,3 +44,6 @@ Function* chooseForIsa(Isa isa, Function* scalar, std::initializer_list<std::typ
   ::sd::chooseForIsa(ISA, HWY_CHOOSE_FALLBACK(FUNCTION),                                               \
                      {HWY_CHOOSE_SSE4(FUNCTION), HWY_CHOOSE_AVX2(FUNCTION), HWY_CHOOSE_AVX3(FUNCTION), \
                       HWY_CHOOSE_AVX3_DL(FUNCTION), HWY_CHOOSE_NEON(FUNCTION)})
+
+/// Unrolls the next loop whole, so that the arrays it indexes can live in registers.
+#define SD_UNROLL _Pragma("GCC unroll 64")

@@ -71,6 +71,7 @@ class BindContext {
               WeightPacker* packer);
 
   const OpCall& call() const { return call_; }
+  const KernelOptions& options() const { return options_; }
   Isa isa() const { return isa_; }
   int threads() const { return threads_; }
 
