@@ -1,2 +1,11 @@
 // Every op's name, by family. Whoever includes this defines SD_OP first.
 SD_OP(copy)
+SD_OP(matmul)
+SD_OP(attention)
+SD_OP(conv1d)
+SD_OP(conv2d)
+SD_OP(conv3dnew)
+SD_OP(depthwise_conv2d)
+SD_OP(deconv1d)
+SD_OP(deconv2d)
+SD_OP(deconv3d)

@@ -25,6 +25,13 @@ struct WindowAxis {
   int64_t extent() const { return (kernel - 1) * dilation + 1; }
   /// The input position under `tap` of the window of output `position`; outside [0, input) it is padding.
   int64_t source(int64_t position, int64_t tap) const { return position * stride - padBefore + tap * dilation; }
+  /// The first tap of that window whose source is in [low, high), and the one after the last.
+  std::array<int64_t, 2> tapsWithin(int64_t position, int64_t low, int64_t high) const {
+    const auto tapsBefore = [&](int64_t limit) {
+      return std::min(kernel, ceilDiv(std::max<int64_t>(limit - source(position, 0), 0), dilation));
+    };
+    return {tapsBefore(low), tapsBefore(std::max(low, high))};
+  }
   bool operator==(const WindowAxis&) const = default;
 };
 

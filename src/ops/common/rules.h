@@ -1,0 +1,38 @@
+#pragma once
+
+#include "execution/activation.h"
+#include "ops/declarable/op_def.h"
+
+// Checks and layout rules that many ops share.
+namespace sd::ops {
+
+/// These return input i, and throw if its type is wrong.
+const TensorDesc& floatInput(const OpCall& call, size_t i);
+const TensorDesc& numberInput(const OpCall& call, size_t i);
+const TensorDesc& inputOfType(const OpCall& call, size_t i, DataType type);
+
+/// Throws unless input i has exactly one element.
+void checkOneElement(const OpCall& call, size_t i);
+/// Throws unless `shape` broadcasts to `target` and leaves it unchanged.
+void checkBroadcastsTo(const Shape& shape, const Shape& target, std::string_view what);
+/// Returns `value`, and throws outside [low, high].
+int64_t inRange(int64_t value, int64_t low, int64_t high, std::string_view what);
+
+/// The integers of input i if the call has it, else the integer arguments from position `first` on.
+SmallVector<int64_t> inputOrArguments(const OpCall& call, size_t i, size_t first = 0);
+/// Bit i is set if axis i is listed. Throws for an axis that is out of range or listed twice.
+uint32_t axisMaskOf(const SmallVector<int64_t>& axes, int64_t rank);
+/// The mask of axes `first` to rank - 1.
+constexpr uint32_t axesFrom(int first, int rank) {
+  return static_cast<uint32_t>((uint64_t{1} << rank) - (uint64_t{1} << first));
+}
+
+/// Reads an activation's kind from integer argument i, and its alpha and beta from float arguments t and t + 1.
+Activation activationArgument(const OpArgs& args, size_t i, size_t t);
+
+/// For OpDef::outputOrder: the memory order of input 0, or c order if the ranks differ.
+AxisOrder orderOfFirstInput(const OpCall& call, const TensorType& output);
+/// For OpDef::outputOrder: the memory order of the first input that is spread over the most axes.
+AxisOrder orderOfWidestInput(const OpCall& call, const TensorType& output);
+
+}  // namespace sd::ops
