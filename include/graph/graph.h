@@ -32,6 +32,11 @@ struct InputType {
   DataType dtype = DataType::FLOAT32;
   /// Empty if even the rank is free.
   std::optional<std::vector<Dim>> dims;
+
+  /// Empty unless every axis has a size.
+  std::optional<TensorType> fixed() const;
+  /// Throws unless the input called `name` accepts `given`.
+  void check(const std::string& name, const TensorType& given) const;
 };
 /// "i64[batch,128]".
 std::string toString(const InputType& type);
@@ -54,6 +59,8 @@ struct Node {
   /// without knowing shapes, and errors name the user's own nodes.
   std::vector<Node> unfused;
 };
+/// "node 'name' (op)".
+std::string toString(const Node& node);
 
 /// The file behind a graph's constants. Its methods may be called from many threads, and with arrays from elsewhere.
 class WeightSource {
@@ -96,6 +103,11 @@ class Graph {
 
  private:
   friend class Rewriter;
+
+  ValueId addValue(Value value);
+  std::string freshName(std::string name) const;
+  void checkNameIsFree(const std::string& name) const;
+  void checkExists(ValueId value) const;
 
   std::vector<Value> values_;
   std::vector<Node> nodes_;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "graph/plan_summary.h"
 #include "ops/declarable/kernel_options.h"
 
 namespace sd::graph {
@@ -33,6 +34,14 @@ struct PackedWeight {
   int64_t bytes = 0;
 };
 
+struct MemoryUse {
+  /// Packed weights and aligned copies of constants.
+  int64_t weightBytes = 0;
+  /// Arenas that wait for the next runs.
+  int64_t spareArenaBytes = 0;
+  int64_t cachedPlans = 0;
+};
+
 /// A compiled graph. Copies share it, and any number of threads may run it at once.
 class Model {
  public:
@@ -50,8 +59,15 @@ class Model {
   /// Infers the outputs' types for inputs like these, and plans that shape ahead of its first run.
   ops::TensorTypes prepare(const NamedArrays& inputs) const;
 
+  /// The steps that a run on inputs like these takes.
+  PlanSummary describe(const NamedArrays& inputs) const;
+
   /// What has been packed so far, for storing beside the graph.
   std::vector<PackedWeight> packedWeights() const;
+
+  MemoryUse memoryUse() const;
+  /// Frees the arenas that no run is using.
+  void releaseSpareMemory() const;
 
  private:
   class Impl;

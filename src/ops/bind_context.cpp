@@ -48,6 +48,7 @@ std::shared_ptr<const std::byte> BindContext::pack(size_t i, std::string_view re
 Kernel BindContext::complete(Kernel kernel) const {
   kernel.packedInputs = packedInputs_;
   if (staged_.empty()) return kernel;
+  kernel.tableInputs = 0;
 
   struct Transfer {
     bool isOutput;

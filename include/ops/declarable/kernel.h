@@ -42,6 +42,8 @@ struct Kernel {
   int64_t flops = 0;
   /// Bit i: run() never reads input i, because the kernel holds a packed copy. Set by bindKernel().
   uint32_t packedInputs = 0;
+  /// Bit i: run() picks a few elements of input i, at any alignment, so that a large table can stay in its file.
+  uint32_t tableInputs = 0;
 };
 
 /// Why a helper leaves a call to others, in static storage.

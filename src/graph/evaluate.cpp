@@ -1,0 +1,61 @@
+#include "graph/evaluate.h"
+
+#include "ops/declarable/declarable_op.h"
+
+namespace sd::graph {
+namespace {
+
+std::vector<NDArray> evaluateViews(const ops::OpCall& call, const ops::TensorTypes& types) {
+  std::vector<NDArray> results;
+  for (const TensorType& type : types) {
+    const std::optional<ops::View> view = call.def.view(call, type, static_cast<int>(results.size()));
+    if (!view) {
+      const NDArray dense = call.value(0).dup();
+      SmallVector<ops::Operand> operands(call.inputs.begin(), call.inputs.end());
+      operands[0] = {&dense.desc(), &dense};
+      return evaluateViews({call.def, call.args, operands}, types);
+    }
+    results.push_back(call.value(0).view({type, view->strides}, view->offset));
+  }
+  return results;
+}
+
+std::vector<NDArray> evaluatePlainly(const ops::OpCall& call, const ops::TensorTypes& types) {
+  std::vector<NDArray> inputs(call.inputs.size());
+  SmallVector<ops::Operand> operands(call.inputs.begin(), call.inputs.end());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!call.has(i) || call.def.ignoresContents) continue;
+    inputs[i] = call.value(i).contiguous();
+    operands[i] = {&inputs[i].desc(), &inputs[i]};
+  }
+  std::vector<NDArray> results;
+  for (const TensorType& type : types) results.push_back(NDArray::allocate(type));
+  if (std::ranges::all_of(results, &NDArray::isEmpty)) return results;
+  call.def.reference({call.def, call.args, operands}, {inputs, results});
+  return results;
+}
+
+}  // namespace
+
+ops::TensorTypes inferNode(const Node& node, const ops::OpCall& call) {
+  ops::TensorTypes types = ops::inferOutputs(call);
+  if (types.size() != node.outputs.size()) {
+    throw badArgument("gives {} outputs, not {}", types.size(), node.outputs.size());
+  }
+  return types;
+}
+
+std::vector<NDArray> evaluate(const ops::OpCall& call, const ops::TensorTypes& types,
+                              const ops::KernelOptions& options) {
+  if (call.def.view != nullptr) return evaluateViews(call, types);
+  bool small = std::ranges::all_of(types, [](const TensorType& type) { return type.length() <= kSmallElements; });
+  ops::DeclarableOp::Inputs inputs;
+  for (const ops::Operand& input : call.inputs) {
+    small = small && (input.desc == nullptr || input.desc->length() <= kSmallElements);
+    inputs.push_back(input.value);
+  }
+  if (call.def.ignoresContents || (small && call.def.reference != nullptr)) return evaluatePlainly(call, types);
+  return ops::DeclarableOp(call.def).evaluate(inputs, call.args, options);
+}
+
+}  // namespace sd::graph

@@ -1,0 +1,207 @@
+#include <cstdlib>
+
+#include "graph/evaluate.h"
+#include "graph/schedule.h"
+
+namespace sd::graph {
+namespace {
+
+// A dense order in which `from` can be reshaped to `to`, as close to its present order as that allows: axes that merge
+// must be neighbours, but the groups may lie in any order. A channel shuffle thus keeps channels innermost.
+AxisOrder orderForReshape(const TensorDesc& from, const Shape& to) {
+  if (from.length() != elementCount(to) || from.length() == 0) return axisOrder(from.rank());
+  constexpr int64_t kOutermost = std::numeric_limits<int64_t>::max();
+  Strides groupStep(from.shape.size(), kOutermost);
+  int64_t fromCount = 1;
+  int64_t toCount = 1;
+  int64_t step = kOutermost;
+  for (size_t axis = 0, first = 0, toAxis = 0; axis < from.shape.size(); ++axis) {
+    fromCount *= from.shape[axis];
+    while (toCount < fromCount) toCount *= to[toAxis++];
+    if (from.shape[axis] > 1 && from.strides[axis] != 0) step = std::min(step, std::abs(from.strides[axis]));
+    if (toCount != fromCount) continue;
+    for (; first <= axis; ++first) groupStep[first] = step;
+    step = kOutermost;
+  }
+  AxisOrder order = axisOrder(from.rank());
+  std::ranges::sort(order, {}, [&](int64_t axis) { return std::pair(-groupStep[axis], axis); });
+  return order;
+}
+
+class Layout {
+ public:
+  Layout(const Program& program, WeightStore& weights, const Signature& signature, const Refused& refused)
+      : program_(program), weights_(weights), refused_(refused) {
+    const size_t nodeCount = program.instructions().size();
+    schedule_.tensors.reserve(program.graph().values().size() + 16);
+    schedule_.tensors.resize(program.graph().values().size());
+    schedule_.buffers.reserve(nodeCount);
+    schedule_.tasks.reserve(nodeCount);
+    schedule_.operands.reserve(4 * nodeCount);
+    for (const Program::Constant& constant : program.constants()) {
+      schedule_.tensors[constant.id] = {.desc = constant.desc, .known = constant.array, .isConstant = true};
+    }
+    for (size_t i = 0; i < signature.inputs().size(); ++i) addInput(i, signature.inputs()[i]);
+  }
+
+  Schedule run() && {
+    for (const Instruction& instruction : program_.instructions()) visit(instruction);
+    return std::move(schedule_);
+  }
+
+ private:
+  // What an instruction does with given inputs. Models repeat their layers and their shape arithmetic, so most
+  // instructions find theirs already worked out.
+  struct Outcome {
+    enum class Kind : uint8_t { Known, View, Task, Unfused };
+    Kind kind = Kind::Task;
+    /// For a view that needs other strides than its input has.
+    const TensorDesc* copyTo = nullptr;
+    SmallVector<Schedule::Tensor, 1> outputs;
+  };
+  using Key = SmallVector<uintptr_t>;
+  struct KeyHash {
+    size_t operator()(const Key& key) const {
+      uint64_t hash = 0;
+      for (const uintptr_t word : key) hash = mixHash(hash, word);
+      return hash;
+    }
+  };
+
+  void addInput(size_t position, const Signature::Input& input) {
+    const ValueId id = program_.graph().inputs()[position];
+    if (input.contents) {
+      schedule_.tensors[id] = {&input.contents->desc(), &*input.contents};
+    } else if (input.given) {
+      Schedule::Buffer& buffer = schedule_.allocate(id, schedule_.intern(input.desc));
+      buffer.home = Schedule::Home::Input;
+      buffer.position = static_cast<int32_t>(position);
+    }
+  }
+
+  void visit(const Instruction& instruction) {
+    const Outcome* outcome = refused_.contains(&instruction) ? nullptr : &findOutcome(instruction);
+    if (outcome == nullptr || outcome->kind == Outcome::Kind::Unfused) {
+      for (const Instruction& part : instruction.unfused) visit(part);
+      return;
+    }
+    const Node& node = *instruction.node;
+    if (outcome->kind == Outcome::Kind::View) return addViews(instruction, *outcome);
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      schedule_.tensors[node.outputs[i]] = outcome->outputs[i];
+      if (outcome->kind == Outcome::Kind::Task) schedule_.allocate(node.outputs[i], outcome->outputs[i].desc);
+    }
+    if (outcome->kind == Outcome::Kind::Task) {
+      schedule_.tasks.push_back(schedule_.makeTask(&instruction, false, node.inputs, node.outputs));
+    }
+  }
+
+  void addViews(const Instruction& instruction, const Outcome& outcome) {
+    const Node& node = *instruction.node;
+    ValueId source = node.inputs[0];
+    if (outcome.copyTo != nullptr) {
+      source = schedule_.addTensor({});
+      schedule_.allocate(source, outcome.copyTo);
+      schedule_.tasks.push_back(schedule_.makeCopy(&instruction, node.inputs[0], source));
+    }
+    const Schedule::Tensor base = schedule_.tensors[source];
+    schedule_.buffers[base.buffer].hasViews = true;
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      const Schedule::Tensor& view = outcome.outputs[i];
+      schedule_.tensors[node.outputs[i]] = {view.desc, nullptr, base.offset + view.offset, base.buffer};
+    }
+  }
+
+  const Outcome& findOutcome(const Instruction& instruction) {
+    const Node& node = *instruction.node;
+    const auto isKnown = [&](ValueId id) { return id == kNoValue || schedule_.tensors[id].known != nullptr; };
+    const bool allKnown = node.op->view != nullptr && !node.inputs.empty() ? isKnown(node.inputs[0])
+                                                                           : std::ranges::all_of(node.inputs, isKnown);
+    Key key{uintptr_t{instruction.kind} * 2 + (instruction.unfused.empty() ? 0 : 1)};
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const Schedule::Tensor tensor =
+          node.inputs[i] == kNoValue ? Schedule::Tensor{} : schedule_.tensors[node.inputs[i]];
+      const bool byContents = node.op->readsForShape(i) || (allKnown && !node.op->ignoresContents);
+      // The low bit tells an array from its description, which has the same address.
+      key.push_back(byContents ? reinterpret_cast<uintptr_t>(tensor.known) + 1
+                               : reinterpret_cast<uintptr_t>(tensor.desc));
+    }
+    const auto found = outcomes_.find(key);
+    if (found != outcomes_.end()) return found->second;
+    Outcome outcome{Outcome::Kind::Unfused};
+    try {
+      outcome = decide(instruction, allKnown);
+    } catch (const Error& error) {
+      if (instruction.unfused.empty()) throw error.within(toString(node));
+    }
+    return outcomes_.emplace(key, outcome).first->second;
+  }
+
+  const NDArray* contentsOf(ValueId id) {
+    const Schedule::Tensor& tensor = schedule_.tensors[id];
+    return tensor.isConstant ? &weights_.aligned(id) : tensor.known;
+  }
+
+  Outcome decide(const Instruction& instruction, bool allKnown) {
+    const Node& node = *instruction.node;
+    const ops::OpDef& op = *node.op;
+    SmallVector<ops::Operand> operands(node.inputs.size());
+    bool small = true;
+    for (size_t i = 0; i < operands.size(); ++i) {
+      const ValueId id = node.inputs[i];
+      if (id == kNoValue) continue;
+      operands[i] = {schedule_.tensors[id].desc, op.readsForShape(i) ? contentsOf(id) : nullptr};
+      small = small && operands[i].desc->length() <= kSmallElements;
+    }
+    const ops::OpCall call{op, node.args, operands};
+    const ops::TensorTypes types = inferNode(node, call);
+    for (const TensorType& type : types) small = small && type.length() <= kSmallElements;
+
+    Outcome outcome;
+    if (op.ignoresContents || (allKnown && (instruction.decidesShapes || small || op.view != nullptr))) {
+      for (size_t i = 0; i < operands.size() && !op.ignoresContents; ++i) {
+        if (call.has(i)) operands[i].value = contentsOf(node.inputs[i]);
+      }
+      outcome.kind = Outcome::Kind::Known;
+      for (const NDArray& result : evaluate(call, types, program_.options())) {
+        outcome.outputs.push_back({schedule_.intern(result.desc()), &schedule_.computed.emplace_front(result)});
+      }
+    } else if (op.view != nullptr) {
+      outcome.kind = Outcome::Kind::View;
+      const TensorDesc& input = call.input(0);
+      for (int attempt = 0; !tryViews(call, types, outcome); ++attempt) {
+        if (attempt == 2) throw unsupported("cannot view a dense {}", input);
+        const AxisOrder order = attempt == 0 ? orderForReshape(input, types[0].shape) : axisOrder(input.rank());
+        operands[0].desc = outcome.copyTo = schedule_.intern(TensorDesc::dense(input, order));
+      }
+    } else {
+      for (const TensorType& type : types) outcome.outputs.push_back({schedule_.intern(preferredLayout(call, type))});
+    }
+    return outcome;
+  }
+
+  bool tryViews(const ops::OpCall& call, const ops::TensorTypes& types, Outcome& outcome) {
+    outcome.outputs.clear();
+    for (const TensorType& type : types) {
+      const std::optional<ops::View> view = call.def.view(call, type, static_cast<int>(outcome.outputs.size()));
+      if (!view) return false;
+      const int64_t offset = type.length() == 0 ? 0 : view->offset * sizeOf(type.dtype);
+      outcome.outputs.push_back({.desc = schedule_.intern({type, view->strides}), .offset = offset});
+    }
+    return true;
+  }
+
+  const Program& program_;
+  WeightStore& weights_;
+  const Refused& refused_;
+  Schedule schedule_;
+  std::unordered_map<Key, Outcome, KeyHash> outcomes_;
+};
+
+}  // namespace
+
+Schedule layOut(const Program& program, WeightStore& weights, const Signature& signature, const Refused& refused) {
+  return Layout(program, weights, signature, refused).run();
+}
+
+}  // namespace sd::graph

@@ -1,0 +1,7 @@
+#include "graph/passes/passes.h"
+
+namespace sd::graph {
+
+void optimize(Rewriter& graph) { removeDeadCode(graph); }
+
+}  // namespace sd::graph

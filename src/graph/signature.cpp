@@ -1,0 +1,40 @@
+#include "graph/signature.h"
+
+namespace sd::graph {
+namespace {
+
+std::string_view bytesOf(const NDArray& dense) {
+  return {reinterpret_cast<const char*>(dense.buffer()), static_cast<size_t>(dense.desc().bytes())};
+}
+
+}  // namespace
+
+Signature::Signature(const Program& program, InputArrays inputs) : inputs_(inputs.size()) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i] == nullptr) continue;
+    inputs_[i] = {true, inputs[i]->desc()};
+    if (program.decidesShapes(program.graph().inputs()[i])) inputs_[i].contents = inputs[i]->dup();
+  }
+}
+
+bool Signature::matches(InputArrays inputs) const {
+  return std::ranges::equal(inputs_, inputs, [](const Input& known, const NDArray* input) {
+    if (input == nullptr) return !known.given;
+    return known.given && known.desc == input->desc() &&
+           (!known.contents || bytesOf(*known.contents) == bytesOf(input->contiguous()));
+  });
+}
+
+uint64_t Signature::hashOf(const Program& program, InputArrays inputs) {
+  uint64_t hash = 0;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i] == nullptr) continue;
+    hash = mixHash(hash, graph::hashOf(inputs[i]->desc()));
+    if (program.decidesShapes(program.graph().inputs()[i])) {
+      hash = mixHash(hash, std::hash<std::string_view>()(bytesOf(inputs[i]->contiguous())));
+    }
+  }
+  return hash;
+}
+
+}  // namespace sd::graph

@@ -1,0 +1,156 @@
+#include "graph/weight_store.h"
+
+#include <cstring>
+#include <utility>
+
+#include "graph/stopwatch.h"
+#include "ops/declarable/pairwise.h"
+
+namespace sd::graph {
+namespace {
+
+// Files hold packed weights under this number. Raise it whenever a recipe's bytes, or the contents of a constant that
+// a pass names, change.
+constexpr int kKernelVersion = 1;
+// Pages that are never touched cost nothing, so a large chunk wastes at most one huge page.
+constexpr int64_t kLargestChunkBytes = int64_t{256} << 20;
+constexpr int64_t kSmallestChunkBytes = 4096;
+// Smaller tables are cheaper to copy than to fault in page by page.
+constexpr int64_t kLargeTableBytes = 1 << 20;
+
+int64_t spannedBytes(const NDArray& array) {
+  const ByteRange range = array.desc().byteRange();
+  return range.end - range.begin;
+}
+
+}  // namespace
+
+WeightStore::WeightStore(const Program& program) : program_(program), entries_(program.graph().values().size()) {
+  for (const Program::Constant& constant : program.constants()) {
+    nextChunkBytes_ = std::min(nextChunkBytes_ + 2 * spannedBytes(*constant.array), kLargestChunkBytes);
+  }
+  nextChunkBytes_ = std::max(nextChunkBytes_, kSmallestChunkBytes);
+}
+
+std::shared_ptr<const std::byte> WeightStore::pack(ValueId constant, std::string_view recipe, int64_t bytes,
+                                                   ops::WeightPacker::Fill fill) {
+  const std::lock_guard lock(mutex_);
+  std::vector<Packed>& forms = entries_[constant].packed;
+  for (const Packed& form : forms) {
+    if (form.bytes == bytes && form.recipe == recipe) return form.data;
+  }
+  const Stopwatch stopwatch;
+  const auto& source = program_.graph().weightSource();
+  std::shared_ptr<const std::byte> data = source ? source->findPacked(keyOf(constant, recipe), bytes) : nullptr;
+  if (!data) {
+    const std::shared_ptr<std::byte> memory = allocate(bytes);
+    const bool scaled = program_.factors().contains(constant);
+    fill(scaled ? copyOf(constant, allocateBytes(spannedBytes(original(constant)))) : verified(constant), memory.get());
+    evict(constant);
+    data = memory;
+  }
+  forms.push_back({std::string(recipe), bytes, data});
+  bytes_ += bytes;
+  secondsSpent_ += stopwatch.seconds();
+  return data;
+}
+
+const NDArray& WeightStore::aligned(ValueId constant) {
+  const std::lock_guard lock(mutex_);
+  std::unique_ptr<NDArray>& copy = entries_[constant].aligned;
+  if (copy) return *copy;
+  const NDArray& array = verified(constant);
+  if (array.isAligned() && !program_.factors().contains(constant)) return array;
+  const Stopwatch stopwatch;
+  copy = std::make_unique<NDArray>(copyOf(constant, allocate(spannedBytes(array))));
+  evict(constant);
+  bytes_ += spannedBytes(array);
+  secondsSpent_ += stopwatch.seconds();
+  return *copy;
+}
+
+const NDArray& WeightStore::table(ValueId constant) {
+  if (spannedBytes(original(constant)) < kLargeTableBytes || program_.factors().contains(constant)) {
+    return aligned(constant);
+  }
+  const std::lock_guard lock(mutex_);
+  if (!entries_[constant].verified) {
+    verified(constant);
+    evict(constant);
+  }
+  return original(constant);
+}
+
+std::vector<PackedWeight> WeightStore::packedWeights() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<PackedWeight> weights;
+  for (ValueId id = 0; static_cast<size_t>(id) < entries_.size(); ++id) {
+    for (const Packed& form : entries_[id].packed) weights.push_back({keyOf(id, form.recipe), form.data, form.bytes});
+  }
+  std::ranges::sort(weights, {}, [](const PackedWeight& weight) { return weight.data.get(); });
+  return weights;
+}
+
+int64_t WeightStore::bytes() const {
+  const std::lock_guard lock(mutex_);
+  return bytes_;
+}
+
+double WeightStore::secondsSpent() const {
+  const std::lock_guard lock(mutex_);
+  return secondsSpent_;
+}
+
+const NDArray& WeightStore::original(ValueId constant) const {
+  return *program_.graph().values()[constant].constant;  // NOLINT(bugprone-unchecked-optional-access)
+}
+
+const NDArray& WeightStore::verified(ValueId constant) {
+  const auto& source = program_.graph().weightSource();
+  if (source && !entries_[constant].verified) source->verify(original(constant));
+  entries_[constant].verified = true;
+  return original(constant);
+}
+
+void WeightStore::evict(ValueId constant) const {
+  if (const auto& source = program_.graph().weightSource()) source->evict(original(constant));
+}
+
+// Keeps the strides, because kernels were bound to them.
+NDArray WeightStore::copyOf(ValueId constant, const std::shared_ptr<std::byte>& memory) {
+  const NDArray& array = verified(constant);
+  const ByteRange range = array.desc().byteRange();
+  NDArray copy = NDArray::borrow(memory.get() - range.begin, array.desc(), memory);
+  if (array.isEmpty()) return copy;
+  std::memcpy(memory.get(), array.buffer() + range.begin, range.end - range.begin);
+  const auto factor = program_.factors().find(constant);
+  if (factor != program_.factors().end()) {
+    Context context;
+    context.options() = program_.options();
+    context.setInputArray(0, &copy);
+    context.setInputArray(1, &factor->second);
+    context.setOutputArray(0, &copy);
+    ops::multiply().execute(&context);
+  }
+  return copy;
+}
+
+std::string WeightStore::keyOf(ValueId constant, std::string_view recipe) const {
+  const TensorDesc& desc = original(constant).desc();
+  return formatText("{}|{}|{}|{}{}|{}", kKernelVersion, program_.options().isa, recipe, desc, desc.strides,
+                    program_.graph().values()[constant].name);
+}
+
+std::shared_ptr<std::byte> WeightStore::allocate(int64_t bytes) {
+  bytes = roundUp(bytes, kCacheLineBytes);
+  if (!chunk_ || bytes > chunkBytes_ - chunkUsed_) {
+    const int64_t size = std::max(bytes, nextChunkBytes_);
+    chunk_ = allocatePages(size);
+    chunkBytes_ = size;
+    chunkUsed_ = 0;
+    nextChunkBytes_ = std::min(2 * size, kLargestChunkBytes);
+  }
+  return {chunk_, chunk_.get() + std::exchange(chunkUsed_, chunkUsed_ + bytes)};
+}
+
+}  // namespace sd::graph
