@@ -10,6 +10,11 @@ namespace sd::ops {
 SD_DECLARE_OP(concat);
 /// x, indices. I: axis = 0. The indices' axes replace that axis. An index may be negative; out of range it is an error.
 SD_DECLARE_OP(gather);
+/// Maps [-length, length) to [0, length), and throws outside it.
+inline int64_t normalizeIndex(int64_t index, int64_t length) {
+  if (index < -length || index >= length) throw badArgument("index {} is out of range for length {}", index, length);
+  return index < 0 ? index + length : index;
+}
 /// x, repeats?. I: repeats, one per axis.
 SD_DECLARE_OP(tile);
 
@@ -33,6 +38,15 @@ struct PadArgs {
   /// The same with the paddings taken from the inputs, and filled in for every axis of x.
   static PadArgs resolved(const OpCall& call);
   OpArgs encode() const;
+
+  int64_t before(int axis) const { return paddings[axis]; }
+  int64_t after(int axis) const { return paddings[paddings.size() / 2 + axis]; }
+  /// What negative paddings leave of an axis.
+  int64_t keptLength(int axis, int64_t length) const {
+    return length + std::min<int64_t>(before(axis), 0) + std::min<int64_t>(after(axis), 0);
+  }
+  /// The position on an axis of x that an output position shows, or -1 for the constant.
+  int64_t source(int axis, int64_t length, int64_t position) const;
 };
 
 /// x: its sizes, as a vector.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "array/function_ref.h"
 #include "execution/activation.h"
 #include "ops/declarable/op_def.h"
 
