@@ -30,6 +30,8 @@ target_include_directories(spindle
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/spindle>
   PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(spindle PRIVATE hwy::hwy Threads::Threads ${CMAKE_DL_LIBS})
+# Or the linker may check our dependencies against an older copy of Highway in the system.
+target_link_options(spindle INTERFACE $<BUILD_INTERFACE:-Wl,-rpath-link=$<TARGET_FILE_DIR:hwy::hwy>>)
 
 set(parts src/formats src/helpers tools/cli)
 if(SPINDLE_BUILD_TESTS)

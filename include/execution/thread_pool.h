@@ -68,6 +68,21 @@ void parallelRanges(int64_t count, int64_t grain, int threads, const Body& body)
   parallelFor(ranges, threads, [&](int64_t i, int slot) { body(count * i / ranges, count * (i + 1) / ranges, slot); });
 }
 
+/// Runs `parts` tasks for each of `groups`, as body(group, part, slot, fresh). `fresh` says that the slot's last task
+/// was not of this group, so whatever a group's tasks share in the slot's scratch memory must be made again.
+template <typename Body>
+void parallelForShared(int64_t groups, int64_t parts, int threads, const Body& body) {
+  struct alignas(64) {
+    int64_t group;
+  } held[ThreadPool::kMaxThreads];
+  for (int slot = 0; slot < threads; ++slot) held[slot].group = -1;
+  parallelFor(groups * parts, threads, [&](int64_t task, int slot) {
+    const bool fresh = held[slot].group != task / parts;
+    held[slot].group = task / parts;
+    body(task / parts, task % parts, slot, fresh);
+  });
+}
+
 /// The smaller of the affinity mask and the cgroup's CPU quota, rounded up. `root` is where /proc and /sys are found.
 int usableCpuCount(const std::string& root = "");
 

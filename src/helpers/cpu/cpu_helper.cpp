@@ -9,6 +9,9 @@ namespace {
 class CpuHelper final : public ops::Helper {
  public:
   CpuHelper() {
+    addAttentionKernels(table_);
+    addConvolutionKernels(table_);
+    addMatmulKernels(table_);
     // families
   }
 

@@ -16,5 +16,8 @@ using ops::RunContext;
 using KernelTable = std::unordered_map<const ops::OpDef*, Binding (*)(BindContext&)>;
 
 // Each family's file adds its own ops.
+void addAttentionKernels(KernelTable& table);
+void addConvolutionKernels(KernelTable& table);
+void addMatmulKernels(KernelTable& table);
 
 }  // namespace sd::cpu

@@ -1,0 +1,265 @@
+// The GEMM microkernels, for any element type and instruction set.
+#if defined(SD_GEMM_KERNEL_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef SD_GEMM_KERNEL_INL_H
+#undef SD_GEMM_KERNEL_INL_H
+#else
+#define SD_GEMM_KERNEL_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include <array>
+#include <cstring>
+#include <utility>
+
+#include "blas/gemm_kernel.h"
+#include "blas/simd/transpose-inl.h"
+#include "blas/simd/vector_math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace sd::blas::HWY_NAMESPACE {
+namespace hn = hwy::HWY_NAMESPACE;
+namespace simd = sd::simd::HWY_NAMESPACE;
+
+// Defined in activate.cpp.
+ActivateKernel activate;
+
+inline constexpr auto kContiguousDepth = [] {
+  std::array<int64_t, kMaxPanelDepth> offsets{};
+  for (int64_t i = 0; i < kMaxPanelDepth; ++i) offsets[i] = i;
+  return offsets;
+}();
+
+/// kMaxRows bounds the number of kernels, and so the time that they take to compile.
+template <typename T, int kTileVectors, int kMaxRows>
+class Microkernels {
+ public:
+  static const GemmKernel<T>& table() {
+    static constexpr GemmKernel<T> kTable{kLanes, kTileVectors, rowsFor(kTileVectors), multiply, pack, multiplyByDots};
+    return kTable;
+  }
+
+ private:
+  using D = hn::ScalableTag<T>;
+  using V = hn::Vec<D>;
+  static constexpr D d{};
+  static constexpr int64_t kLanes = hn::MaxLanes(d);
+  static constexpr bool kHasActivations = std::is_same_v<T, float>;
+
+  // What is left after a row of the panel and one broadcast.
+  static constexpr int rowsFor(int vectors) { return HWY_MIN(kMaxRows, (simd::kRegisters - 1 - vectors) / vectors); }
+
+  static HWY_INLINE V loadFirst(const T* from, int64_t count) {
+    return count >= kLanes ? hn::LoadU(d, from) : hn::LoadN(d, from, count);
+  }
+
+  template <int kRows, int kVectors>
+  static HWY_INLINE void finishTile(V (&sums)[kRows][kVectors], const Product<T>& product, int64_t row,
+                                    int64_t columns) {
+    const Epilogue<T>& epilogue = product.epilogue;
+    // Only the last vector can be partial.
+    const auto lanesOf = [=](int v) { return v + 1 < kVectors ? kLanes : columns - v * kLanes; };
+    if (HWY_UNLIKELY(epilogue.alpha != 1)) {
+      SD_UNROLL for (int v = 0; v < kVectors; ++v) {
+        const V bias = epilogue.bias != nullptr ? loadFirst(epilogue.bias + v * kLanes, lanesOf(v)) : hn::Zero(d);
+        SD_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] = hn::MulAdd(sums[r][v], hn::Set(d, epilogue.alpha), bias);
+      }
+    }
+    if (epilogue.addend != nullptr) {
+      const V beta = hn::Set(d, epilogue.beta);
+      const int64_t stride = epilogue.addendRowStride;
+      const T* addend = epilogue.addend + row * stride;
+      if (HWY_LIKELY(epilogue.addendColumnStride != 0)) {
+        SD_UNROLL for (int r = 0; r < kRows; ++r, addend += stride) {
+          SD_UNROLL for (int v = 0; v < kVectors; ++v) {
+            sums[r][v] = hn::MulAdd(loadFirst(addend + v * kLanes, lanesOf(v)), beta, sums[r][v]);
+          }
+        }
+      } else {
+        SD_UNROLL for (int r = 0; r < kRows; ++r, addend += stride) {
+          SD_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(hn::Set(d, *addend), beta, sums[r][v]);
+        }
+      }
+    }
+    if constexpr (kHasActivations) {
+      if (epilogue.activation.kind == Activation::Kind::Clamp) {
+        const V low = hn::Set(d, epilogue.activation.alpha);
+        const V high = hn::Set(d, epilogue.activation.beta);
+        SD_UNROLL for (int r = 0; r < kRows; ++r) {
+          SD_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = simd::clamp(sums[r][v], low, high);
+        }
+      }
+    }
+    const int64_t stride = product.cStride;
+    T* c = product.c + row * stride;
+    SD_UNROLL for (int r = 0; r < kRows; ++r, c += stride) {
+      SD_UNROLL for (int v = 0; v < kVectors; ++v) {
+        if (HWY_LIKELY(lanesOf(v) == kLanes)) {
+          hn::StoreU(sums[r][v], d, c + v * kLanes);
+        } else {
+          hn::StoreN(sums[r][v], d, c + v * kLanes, lanesOf(v));
+        }
+      }
+    }
+  }
+
+  // Runs tiles of kRows over [row, end), and returns how far it has prefetched.
+  template <int kRows, int kVectors>
+  static uintptr_t multiplyTiles(const Product<T>& product, const Panel<T>& panel, int64_t row, int64_t end,
+                                 uintptr_t prefetch, int64_t prefetchStep) {
+    const int64_t* const offsets = product.depthOffsets != nullptr ? product.depthOffsets : kContiguousDepth.data();
+    const int64_t* const offsetsEnd = offsets + product.depth;
+    const T* const bias = product.epilogue.alpha == 1 ? product.epilogue.bias : nullptr;
+    const int64_t bStride = panel.stride;
+    for (; row < end; row += kRows) {
+      const T* a[kRows];
+      SD_UNROLL for (int r = 0; r < kRows; ++r) {
+        a[r] =
+            product.a + (product.rowOffsets != nullptr ? product.rowOffsets[row + r] : (row + r) * product.aRowStride);
+        // Opaque, or the compiler keeps one base and adds each row's offset anew in every step.
+        asm("" : "+r"(a[r]));
+      }
+      V sums[kRows][kVectors];
+      SD_UNROLL for (int v = 0; v < kVectors; ++v) {
+        const int64_t lanes = v + 1 < kVectors ? kLanes : panel.columns - v * kLanes;
+        const V start = bias != nullptr ? loadFirst(bias + v * kLanes, lanes) : hn::Zero(d);
+        SD_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] = start;
+      }
+      const T* b = panel.data;
+      const int64_t* offset = offsets;
+      do {
+        V weights[kVectors];
+        SD_UNROLL for (int v = 0; v < kVectors; ++v) weights[v] = hn::LoadU(d, b + v * kLanes);
+        b += bStride;
+        __builtin_prefetch(reinterpret_cast<const void*>(prefetch), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+        prefetch += prefetchStep;
+        SD_UNROLL for (int r = 0; r < kRows; ++r) {
+          const V x = hn::Set(d, a[r][*offset]);
+          SD_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(x, weights[v], sums[r][v]);
+        }
+      } while (++offset != offsetsEnd);
+      finishTile(sums, product, row, panel.columns);
+      if constexpr (kHasActivations) {
+        if (product.epilogue.activation.kind > Activation::Kind::Clamp) {
+          T* c = product.c + row * product.cStride;
+          activate(product.epilogue.activation, c, product.cStride, c, product.cStride, kRows, panel.columns);
+        }
+      }
+    }
+    return prefetch;
+  }
+
+  template <size_t... kIndex>
+  static constexpr auto tileKernels(std::index_sequence<kIndex...> /*indices*/) {
+    constexpr auto vectorsOf = [](size_t index) { return static_cast<int>(index / kMaxRows + 1); };
+    return std::array{
+        multiplyTiles<HWY_MIN(int{kIndex % kMaxRows + 1}, rowsFor(vectorsOf(kIndex))), vectorsOf(kIndex)>...};
+  }
+
+  // The rows are shared evenly among the tiles, since a short last tile would leave the FMA units waiting.
+  static void multiply(const Product<T>& product, const Panel<T>& panel, Prefetch prefetch) {
+    static constexpr auto kKernels = tileKernels(std::make_index_sequence<size_t{kTileVectors} * kMaxRows>());
+    const auto vectors = static_cast<int>((panel.columns + kLanes - 1) / kLanes);
+    const auto* kernels = &kKernels[(vectors - 1) * kMaxRows];
+    const int64_t tiles = (product.rows + rowsFor(vectors) - 1) / rowsFor(vectors);
+    const int64_t shortRows = product.rows / tiles;
+    const int64_t tallEnd = (product.rows % tiles) * (shortRows + 1);
+    const int64_t steps = tiles * product.depth;
+    const int64_t step = prefetch.bytes == 0 ? 0 : HWY_MIN(64, (prefetch.bytes + steps - 1) / steps);
+    auto next = reinterpret_cast<uintptr_t>(step == 0 ? panel.data : prefetch.start);
+    if (tallEnd > 0) next = kernels[shortRows](product, panel, 0, tallEnd, next, step);
+    kernels[shortRows - 1](product, panel, tallEnd, product.rows, next, step);
+  }
+
+  static void packTransposed(const StridedMatrix<T>& from, int64_t rows, int64_t columns, T* to, int64_t stride) {
+    for (int64_t column = 0; column < columns; column += kLanes) {
+      for (int64_t row = 0; row < rows; row += kLanes) {
+        const T* in = from.from(row, column).data;
+        T* out = to + row * stride + column;
+        V square[kLanes];
+        SD_UNROLL for (int i = 0; i < kLanes; ++i) {
+          square[i] = column + i < columns ? loadFirst(in + i * from.columnStride, rows - row) : hn::Zero(d);
+        }
+        simd::transposeSquare(d, square);
+        SD_UNROLL for (int i = 0; i < kLanes; ++i) {
+          if (row + i < rows) hn::StoreU(square[i], d, out + i * stride);
+        }
+      }
+    }
+  }
+
+  static void pack(const StridedMatrix<T>& matrix, int64_t rows, int64_t columns, T* to, int64_t stride) {
+    const StridedMatrix<T> from = matrix;  // a copy, which the stores cannot alias
+    const bool contiguousRows = from.columnStride == 1 || columns == 1;
+    if (from.rowStride == 1 && rows > 1 && from.columnStride != 1)
+      return packTransposed(from, rows, columns, to, stride);
+    for (int64_t row = 0; row < rows; ++row, to += stride) {
+      const T* in = from.from(row, 0).data;
+      if (contiguousRows) {
+        for (int64_t i = 0; i < columns; i += kLanes) hn::StoreU(loadFirst(in + i, columns - i), d, to + i);
+      } else {
+        hn::StoreU(hn::Zero(d), d, to + (columns - 1) / kLanes * kLanes);
+        for (int64_t i = 0; i < columns; ++i) std::memcpy(to + i, in + i * from.columnStride, sizeof(T));
+      }
+    }
+  }
+
+  template <int kRows, int kColumns>
+  static HWY_NOINLINE void dotTile(const Product<T>& product, int64_t row, const T* b, int64_t bStride,
+                                   int64_t column) {
+    const int64_t aStride = product.aRowStride;
+    const int64_t depth = product.depth;
+    const T* a = product.a + row * aStride;
+    b += column * bStride;
+    V sums[kRows][kColumns];
+    SD_UNROLL for (int r = 0; r < kRows; ++r) { SD_UNROLL for (int j = 0; j < kColumns; ++j) sums[r][j] = hn::Zero(d); }
+    const auto step = [&](int64_t i, int64_t lanes) HWY_ATTR {
+      V right[kColumns];
+      SD_UNROLL for (int j = 0; j < kColumns; ++j) right[j] = loadFirst(b + j * bStride + i, lanes);
+      SD_UNROLL for (int r = 0; r < kRows; ++r) {
+        const V left = loadFirst(a + r * aStride + i, lanes);
+        SD_UNROLL for (int j = 0; j < kColumns; ++j) sums[r][j] = hn::MulAdd(left, right[j], sums[r][j]);
+      }
+    };
+    int64_t i = 0;
+    for (; i + kLanes <= depth; i += kLanes) step(i, kLanes);
+    if (i < depth) step(i, depth - i);
+
+    T totals[kRows * kColumns];
+    SD_UNROLL for (int k = 0; k < kRows * kColumns; ++k) totals[k] = hn::ReduceSum(d, sums[k / kColumns][k % kColumns]);
+    const Epilogue<T>& epilogue = product.epilogue;
+    for (int k = 0; k < kRows * kColumns; ++k) {
+      const int64_t r = row + k / kColumns;
+      const int64_t j = column + k % kColumns;
+      T result = epilogue.alpha * totals[k];
+      if (epilogue.bias != nullptr) result += epilogue.bias[j];
+      if (epilogue.addend != nullptr) {
+        result += epilogue.beta * epilogue.addend[r * epilogue.addendRowStride + j * epilogue.addendColumnStride];
+      }
+      product.c[r * product.cStride + j] = result;
+    }
+  }
+
+  template <int kRows>
+  static void dotRows(const Product<T>& product, int64_t row, const T* b, int64_t bStride, int64_t columns) {
+    constexpr int kColumns = kRows == 1 || simd::kRegisters >= 32 ? 4 : 2;
+    int64_t j = 0;
+    for (; j + kColumns <= columns; j += kColumns) dotTile<kRows, kColumns>(product, row, b, bStride, j);
+    for (; j < columns; ++j) dotTile<kRows, 1>(product, row, b, bStride, j);
+  }
+
+  static void multiplyByDots(const Product<T>& product, const T* b, int64_t bStride, int64_t columns) {
+    int64_t row = 0;
+    for (; row + 4 <= product.rows; row += 4) dotRows<4>(product, row, b, bStride, columns);
+    for (; row < product.rows; ++row) dotRows<1>(product, row, b, bStride, columns);
+    if constexpr (kHasActivations) {
+      const Activation& activation = product.epilogue.activation;
+      if (activation) activate(activation, product.c, product.cStride, product.c, product.cStride, row, columns);
+    }
+  }
+};
+
+}  // namespace sd::blas::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

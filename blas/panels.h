@@ -1,0 +1,41 @@
+#pragma once
+
+#include "blas/gemm_kernel.h"
+#include "blas/partition.h"
+
+namespace sd::blas {
+
+/// The packed form of a right operand: strips of columns, one after another, each stored depth by depth.
+template <typename T>
+class Panels {
+ public:
+  /// `vectors` caps a panel's width; 0 means the kernel's register tile.
+  Panels(const GemmKernel<T>& kernel, int64_t depth, int64_t columns, int64_t vectors = 0);
+
+  const GemmKernel<T>& kernel() const { return *kernel_; }
+  int64_t count() const { return columns_.count(); }
+  int64_t depth() const { return depth_; }
+  Range columns(int64_t panel) const { return columns_[panel]; }
+  int64_t widest() const { return columns_.longest(); }
+  int64_t elements() const { return depth_ * roundUp(columns_.length(), kernel_->lanes); }
+  int64_t bytes() const { return elements() * int64_t{sizeof(T)}; }
+
+  /// Fills one panel's depths first, first + step and so on from successive rows of `from`, which has all the columns.
+  void pack(int64_t panel, const StridedMatrix<T>& from, int64_t rows, T* packed, int64_t first = 0,
+            int64_t step = 1) const;
+  void packAll(const StridedMatrix<T>& from, T* packed, int threads) const;
+
+  /// Computes the columns under `panels` on this thread, prefetching each panel during the one before, and
+  /// panel `next` (if it is one) during the last. `product` starts at column 0.
+  void multiply(const Product<T>& product, const T* packed, Range panels, int64_t next = -1) const;
+
+ private:
+  int64_t strideOf(Range columns) const { return (columns.size() + kernel_->lanes - 1) & -kernel_->lanes; }
+
+  const GemmKernel<T>* kernel_;
+  int64_t depth_;
+  Partition columns_;
+  Partition depthBlocks_;
+};
+
+}  // namespace sd::blas

@@ -1,0 +1,37 @@
+#include "helpers/cpu/conv/conv_layout.h"
+#include "helpers/cpu/widened.h"
+#include "ops/declarable/registry.h"
+
+namespace sd::cpu {
+namespace {
+
+using Algorithm = Kernel(BindContext&, ConvLayout);
+
+// The choice must not depend on the thread count, because the algorithms round differently.
+Algorithm* chooseAlgorithm(const ops::ConvProblem& problem, Isa isa) {
+  if (problem.transposed) return bindTransposedConv;
+  if (problem.algorithm == ops::ConvAlgorithm::Winograd && winogradApplies(problem)) return bindWinogradConv;
+  if (problem.algorithm != ops::ConvAlgorithm::Auto) return bindIndirectConv;
+  if (problem.inChannels == 1 && problem.outChannels == 1) return bindDepthwiseConv;
+  return winogradApplies(problem) && winogradPays(problem, isa) ? bindWinogradConv : bindIndirectConv;
+}
+
+Binding bindConv(BindContext& context) {
+  const DataType type = context.output().dtype;
+  if (type == DataType::HALF || type == DataType::BFLOAT16) return bindWidened(context, DataType::FLOAT32, bindConv);
+  if (type != DataType::FLOAT32) return Declined{"convolution kernels take f32, f16 and bf16"};
+  const auto problem = ops::ConvProblem::from(context.call());
+  Kernel kernel = chooseAlgorithm(problem, context.isa())(context, ConvLayout(context, problem));
+  kernel.flops = problem.flops();
+  return kernel;
+}
+
+}  // namespace
+
+void addConvolutionKernels(KernelTable& table) {
+  for (const ops::OpDef* op : ops::allOps()) {
+    if (ops::isConvolution(*op)) table[op] = bindConv;
+  }
+}
+
+}  // namespace sd::cpu

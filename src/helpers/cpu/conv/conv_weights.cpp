@@ -1,0 +1,60 @@
+#include "helpers/cpu/conv/conv_weights.h"
+
+#include "execution/thread_pool.h"
+
+namespace sd::cpu {
+
+PackedInput packConvWeights(BindContext& context, const ConvLayout& layout, const blas::Panels<float>& panels,
+                            DepthOrder order) {
+  const bool tapsFirst = order == DepthOrder::TapsThenChannels;
+  const int64_t elements = layout.problem.groups * panels.elements();
+  const int threads = blas::threadsFor(4 * elements / panels.kernel().lanes, context.threads());
+  const auto fill = [=](const float* source, float* packed) {
+    const ops::ConvProblem& problem = layout.problem;
+    const Strides& strides = problem.weights.strides;
+    const auto merged = problem.weights.reshaped({problem.groups, problem.outChannels, panels.depth()});
+    parallelFor(problem.groups * panels.count(), threads, [&](int64_t task, int) {
+      const int64_t panel = task % panels.count();
+      const float* from = source + task / panels.count() * strides[0];
+      float* to = packed + task / panels.count() * panels.elements();
+      if (merged && !tapsFirst) return panels.pack(panel, {from, merged->strides[2], strides[1]}, panels.depth(), to);
+      for (int64_t tap = 0; tap < problem.taps(); ++tap) {
+        panels.pack(panel, {from + layout.tapOffset(tap), strides[2], strides[1]}, problem.inChannels, to,
+                    tapsFirst ? tap * problem.inChannels : tap, tapsFirst ? 1 : problem.taps());
+      }
+    });
+  };
+  return {context, ops::ConvArgs::kWeights,
+          layout.recipe(formatText("{}{}", tapsFirst ? "taps" : "channels", panels.count())), elements, fill};
+}
+
+PackedInput packWeightsByTap(BindContext& context, const ConvLayout& layout, const blas::Panels<float>& panels) {
+  const int64_t taps = layout.problem.taps();
+  const int64_t matrices = layout.problem.groups * taps;
+  const auto fill = [=, threads = context.threads()](const float* source, float* packed) {
+    const Strides& strides = layout.problem.weights.strides;
+    parallelFor(matrices, threads, [&](int64_t i, int) {
+      panels.packAll({source + i / taps * strides[0] + layout.tapOffset(i % taps), strides[2], strides[1]},
+                     packed + i * panels.elements(), 1);
+    });
+  };
+  return {context, ops::ConvArgs::kWeights, layout.recipe("by-tap"), matrices * panels.elements(), fill};
+}
+
+PackedInput packDepthwiseWeights(BindContext& context, const ConvLayout& layout) {
+  const int64_t channels = layout.problem.groups;
+  const int64_t stride = depthwiseWeightStride(channels);
+  const auto fill = [=](const float* source, float* packed) {
+    const ops::ConvProblem& problem = layout.problem;
+    const auto pack = blas::gemmKernel<float>(layout.isa).pack;
+    if (const auto matrix = problem.weights.reshaped({channels, problem.taps()})) {
+      return pack({source, matrix->strides[1], matrix->strides[0]}, problem.taps(), channels, packed, stride);
+    }
+    for (int64_t tap = 0; tap < problem.taps(); ++tap) {
+      pack({source + layout.tapOffset(tap), 0, problem.weights.strides[0]}, 1, channels, packed + tap * stride, stride);
+    }
+  };
+  return {context, ops::ConvArgs::kWeights, layout.recipe("depthwise"), layout.problem.taps() * stride, fill};
+}
+
+}  // namespace sd::cpu

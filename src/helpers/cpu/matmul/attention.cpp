@@ -1,0 +1,176 @@
+#include "blas/simd/targets.h"
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "helpers/cpu/matmul/attention.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "blas/panels.h"
+#include "blas/simd/vector_math-inl.h"
+#include "execution/thread_pool.h"
+#include "helpers/cpu/matmul/batch_offsets.h"
+#include "helpers/cpu/widened.h"
+#include "ops/declarable/matmul.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace sd::cpu::HWY_NAMESPACE {
+using namespace simd::HWY_NAMESPACE;
+
+// Turns rows of scores, each padded to whole vectors, into softmax's numerators, and notes each row's 1 / sum. The two
+// passes each take all rows, so that one row's horizontal reduction overlaps with the next row's work.
+void exponentiateScores(float* scores, int64_t stride, int64_t rows, int64_t keys, float* factors) {
+  const int64_t last = (keys - 1) / kLanes * kLanes;
+  const auto real = hn::FirstN(kFloats, keys - last);
+  for (int64_t r = 0; r < rows; ++r) {
+    float* row = scores + r * stride;
+    Floats peak = hn::IfThenElse(real, load(row + last), splat(-std::numeric_limits<float>::infinity()));
+    store(peak, row + last);
+    for (int64_t i = 0; i < last; i += kLanes) peak = hn::Max(peak, load(row + i));
+    factors[r] = hn::ReduceMax(kFloats, peak);
+  }
+  for (int64_t r = 0; r < rows; ++r) {
+    float* row = scores + r * stride;
+    const Floats peak = splat(factors[r]);
+    Floats sum = hn::Zero(kFloats);
+    for (int64_t i = 0; i <= last; i += kLanes) {
+      const Floats weight = exp2InRange(atLeast(hn::Mul(hn::Sub(load(row + i), peak), splat(kLog2E)), splat(-127)));
+      store(weight, row + i);
+      sum = hn::Add(sum, weight);
+    }
+    factors[r] = 1 / hn::ReduceSum(kFloats, sum);
+  }
+}
+
+void scaleRows(float* matrix, int64_t stride, int64_t rows, int64_t columns, const float* factors) {
+  for (int64_t r = 0; r < rows; ++r, matrix += stride) {
+    for (int64_t i = 0; i < columns; i += kLanes) {
+      storeFirst(hn::Mul(loadFirst(matrix + i, columns - i), splat(factors[r])), matrix + i, columns - i);
+    }
+  }
+}
+
+}  // namespace sd::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace sd::cpu {
+namespace {
+
+using ops::AttentionArgs;
+
+// A thread packs one head's keys and values, and then takes the queries a block at a time, so the scores never leave
+// its cache and the whole score matrix never exists.
+class Attention {
+ public:
+  explicit Attention(BindContext& context)
+      : batch_(context.output().shape.begin(), context.output().shape.end() - 2),
+        queries_(context.output().shape[batch_.size()]),
+        keys_(context.input(AttentionArgs::kKeys).shape.back()),
+        valueSize_(context.output().shape.back()),
+        keyPanels_(blas::gemmKernel<float>(context.isa()), context.input(AttentionArgs::kQueries).shape.back(), keys_),
+        valuePanels_(keyPanels_.kernel(), keys_, valueSize_),
+        scale_(static_cast<float>(AttentionArgs::from(context.call().args).scale)),
+        hasMask_(context.call().has(AttentionArgs::kMask)),
+        exponentiate_(SD_FOR_ISA(context.isa(), exponentiateScores)),
+        scaleRows_(SD_FOR_ISA(context.isa(), scaleRows)),
+        scoreStride_(roundUp(keys_, 16)) {
+    q_ = stridesOf(context, AttentionArgs::kQueries, queries_, keyPanels_.depth(), true);
+    k_ = stridesOf(context, AttentionArgs::kKeys, keyPanels_.depth(), keys_, false);
+    v_ = stridesOf(context, AttentionArgs::kValues, keys_, valueSize_, false);
+    if (hasMask_) mask_ = stridesOf(context, AttentionArgs::kMask, queries_, keys_, true);
+    if (MatrixStrides(context.output()).column != 1) context.requireOutput(0, denseStrides(context.output().shape));
+    out_ = MatrixStrides(context.output());
+    threads_ = blas::threadsFor(flops() / keyPanels_.kernel().lanes, context.threads());
+    blocks_ = blas::Partition::atMost(queries_, kBlockRows, kBlockRows);
+    slotElements_ =
+        roundUp(keyPanels_.elements(), 16) + roundUp(valuePanels_.elements(), 16) + kBlockRows * scoreStride_;
+  }
+
+  int64_t flops() const { return 2 * elementCount(batch_) * queries_ * keys_ * (keyPanels_.depth() + valueSize_); }
+  int64_t scratchBytes() const { return threads_ * slotElements_ * int64_t{sizeof(float)}; }
+
+  void operator()(const RunContext& run) const {
+    parallelForShared(
+        elementCount(batch_), blocks_.count(), threads_, [&](int64_t head, int64_t block, int slot, bool fresh) {
+          float* keys = reinterpret_cast<float*>(run.scratch) + slot * slotElements_;
+          float* values = keys + roundUp(keyPanels_.elements(), 16);
+          if (fresh) {
+            keyPanels_.packAll({address(run, AttentionArgs::kKeys, k_, head), k_.row, k_.column}, keys, 1);
+            valuePanels_.packAll({address(run, AttentionArgs::kValues, v_, head), v_.row, v_.column}, values, 1);
+          }
+          attend(run, head, blocks_[block], keys, values, values + roundUp(valuePanels_.elements(), 16));
+        });
+  }
+
+ private:
+  static constexpr int64_t kBlockRows = 24;
+
+  MatrixStrides stridesOf(BindContext& context, size_t input, int64_t rows, int64_t columns,
+                          bool contiguousRows) const {
+    const TensorDesc& given = context.call().input(input);
+    if (contiguousRows && given.rank() > 0 && given.strides.back() != 1 && given.shape.back() > 1) {
+      context.requireInput(input, denseStrides(given.shape));
+    }
+    Shape shape = batch_;
+    shape.push_back(rows);
+    shape.push_back(columns);
+    return MatrixStrides(context.input(input).broadcastTo(shape));
+  }
+
+  const float* address(const RunContext& run, size_t input, const MatrixStrides& strides, int64_t head) const {
+    return run.input<float>(input) + batchOffset(batch_, strides.batch, head);
+  }
+
+  void attend(const RunContext& run, int64_t head, blas::Range rows, const float* keys, const float* values,
+              float* scores) const {
+    const float* mask = hasMask_ ? address(run, AttentionArgs::kMask, mask_, head) + rows.begin * mask_.row : nullptr;
+    keyPanels_.multiply({.a = address(run, AttentionArgs::kQueries, q_, head) + rows.begin * q_.row,
+                         .aRowStride = q_.row,
+                         .rows = rows.size(),
+                         .depth = keyPanels_.depth(),
+                         .c = scores,
+                         .cStride = scoreStride_,
+                         .epilogue = {scale_, nullptr, mask, mask_.row, mask_.column}},
+                        keys, {0, keyPanels_.count()});
+    float factors[kBlockRows];
+    exponentiate_(scores, scoreStride_, rows.size(), keys_, factors);
+    float* out = run.output<float>() + batchOffset(batch_, out_.batch, head) + rows.begin * out_.row;
+    valuePanels_.multiply(
+        {.a = scores, .aRowStride = scoreStride_, .rows = rows.size(), .depth = keys_, .c = out, .cStride = out_.row},
+        values, {0, valuePanels_.count()});
+    scaleRows_(out, out_.row, rows.size(), valueSize_, factors);
+  }
+
+  Shape batch_;
+  int64_t queries_;
+  int64_t keys_;
+  int64_t valueSize_;
+  blas::Panels<float> keyPanels_;
+  blas::Panels<float> valuePanels_;
+  float scale_;
+  bool hasMask_;
+  decltype(HWY_CHOOSE_FALLBACK(exponentiateScores)) exponentiate_;
+  decltype(HWY_CHOOSE_FALLBACK(scaleRows)) scaleRows_;
+  int64_t scoreStride_;
+  MatrixStrides q_, k_, v_, mask_, out_;
+  int threads_;
+  blas::Partition blocks_;
+  int64_t slotElements_;
+};
+
+Binding bindAttention(BindContext& context) {
+  const DataType type = context.output().dtype;
+  if (type == DataType::HALF || type == DataType::BFLOAT16)
+    return bindWidened(context, DataType::FLOAT32, bindAttention);
+  if (type != DataType::FLOAT32) return Declined{"the attention kernel takes f32, f16 and bf16"};
+  Attention attention(context);
+  Kernel kernel{.name = "cpu/attention", .scratchBytes = attention.scratchBytes(), .flops = attention.flops()};
+  kernel.run = std::move(attention);
+  return kernel;
+}
+
+}  // namespace
+
+void addAttentionKernels(KernelTable& table) { table[&ops::attention::kDef] = bindAttention; }
+
+}  // namespace sd::cpu
+#endif
