@@ -19,3 +19,9 @@ foreach(layer array execution blas ops helpers graph formats cli performance)
     gtest_discover_tests(${layer}_tests DISCOVERY_MODE PRE_TEST WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   endif()
 endforeach()
+
+find_package(nlohmann_json REQUIRED)
+target_link_libraries(cli_tests PRIVATE nlohmann_json::nlohmann_json)
+target_compile_definitions(cli_tests PRIVATE
+  SPINDLE_PROGRAM="$<TARGET_FILE:spindle_cli>" CMAKE_PROGRAM="${CMAKE_COMMAND}")
+add_dependencies(cli_tests spindle_cli)

@@ -1,0 +1,3 @@
+add_executable(spindle_ceilings ceilings.cpp)
+target_include_directories(spindle_ceilings PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(spindle_ceilings PRIVATE spindle hwy::hwy)

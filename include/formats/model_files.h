@@ -1,0 +1,21 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+
+#include "graph/model.h"
+
+namespace sd::formats {
+
+/// Reads an ONNX or .sdfb file, told apart by content. Weights stay in the mapped file, read-only, so replace a file
+/// that is in use by renaming another over it. `threads` check the weights of an .sdfb; 0 means the pool's size.
+graph::Graph loadGraph(const std::filesystem::path& path, int threads = 0);
+
+graph::Model loadModel(const std::filesystem::path& path, const graph::ModelOptions& options = {});
+
+/// Writes an .sdfb file. `packed` comes from Model::packedWeights(), and saves later loads the work of packing.
+/// A failure leaves the old file.
+void saveGraph(const graph::Graph& graph, const std::filesystem::path& path,
+               std::span<const graph::PackedWeight> packed = {});
+
+}  // namespace sd::formats

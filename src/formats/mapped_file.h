@@ -1,0 +1,39 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string_view>
+
+#include "array/ndarray.h"
+
+namespace sd::formats {
+
+/// A whole file in read-only memory. Errors leave naming the file to the caller.
+class MappedFile : public std::enable_shared_from_this<MappedFile> {
+ public:
+  explicit MappedFile(const std::filesystem::path& path);
+  ~MappedFile();
+  MappedFile(const MappedFile&) = delete;
+  MappedFile& operator=(const MappedFile&) = delete;
+
+  std::string_view bytes() const { return bytes_; }
+
+  /// The part of the file under `array`; empty if the array lies elsewhere.
+  std::string_view bytesUnder(const NDArray& array) const;
+  /// Lets the pages under `array` leave this process's memory. They come back if they are read.
+  void evict(const NDArray& array) const;
+
+ private:
+  std::string_view bytes_;
+};
+
+/// Dense elements as a file stores them. Throws unless `bytes` has the size that the type needs.
+NDArray borrowStored(std::string_view bytes, const TensorType& type, std::shared_ptr<const void> owner,
+                     char order = 'c');
+
+/// The elements of an array that is dense in some order.
+inline std::string_view bytesOf(const NDArray& array) {
+  return {reinterpret_cast<const char*>(array.buffer()), static_cast<size_t>(array.desc().bytes())};
+}
+
+}  // namespace sd::formats

@@ -1,0 +1,48 @@
+#include "formats/model_files.h"
+
+#include "formats/descriptor.h"
+#include "formats/npy.h"
+#include "formats/onnx/onnx.h"
+#include "formats/sdfb/sdfb.h"
+
+namespace sd::formats {
+
+/// Says what a file is instead, if it is one that people often pass by mistake.
+static Error foreignFile(std::string_view bytes) {
+  constexpr std::pair<std::string_view, std::string_view> kLookalikes[] = {
+      {"version https://git-lfs", "a Git LFS pointer; fetch the model with 'git lfs pull'"},
+      {"PK\3\4", "a zip archive, such as a PyTorch or Keras checkpoint"},
+      {"\x1f\x8b", "compressed with gzip"},
+      {"<", "a web page or XML"},
+      {kNpyMagic, "a NumPy array"},
+  };
+  for (const auto& [start, kind] : kLookalikes) {
+    if (bytes.starts_with(start)) return badFile("it is not an ONNX or .sdfb model: it seems to be {}", kind);
+  }
+  return badFile("it is not an ONNX or .sdfb model");
+}
+
+graph::Graph loadGraph(const std::filesystem::path& path, int threads) {
+  return withinFile(path, [&] {
+    const auto file = std::make_shared<const MappedFile>(path);
+    if (file->bytes().empty()) throw badFile("the file is empty");
+    if (sdfb::recognizes(file->bytes())) return sdfb::load(file, path, threads);
+    if (std::optional<graph::Graph> graph = onnx::importModel(file, path)) return *std::move(graph);
+    throw foreignFile(file->bytes());
+  });
+}
+
+graph::Model loadModel(const std::filesystem::path& path, const graph::ModelOptions& options) {
+  return graph::Model(loadGraph(path, options.kernels.threads), options);
+}
+
+void saveGraph(const graph::Graph& graph, const std::filesystem::path& path,
+               std::span<const graph::PackedWeight> packed) {
+  // Fresh checksums must not vouch for damaged weights.
+  for (const graph::Value& value : graph.values()) {
+    if (value.constant && graph.weightSource()) graph.weightSource()->verify(*value.constant);
+  }
+  withinFile(path, [&] { sdfb::save(graph, packed, path); });
+}
+
+}  // namespace sd::formats

@@ -1,0 +1,64 @@
+#include "formats/sdfb/checked_weights.h"
+
+#include "execution/thread_pool.h"
+
+namespace sd::formats::sdfb {
+
+CheckedWeights::CheckedWeights(std::shared_ptr<const MappedFile> file, const fb::File& description,
+                               std::string_view section, std::string name, int threads)
+    : file_(std::move(file)),
+      description_(description),
+      section_(section),
+      name_(std::move(name)),
+      threads_(ThreadPool::instance().resolve(threads)),
+      soundBlocks_(ceilDiv(std::ssize(section), kBlockBytes)) {
+  if (description.block_hashes()->size() != soundBlocks_.size()) {
+    throw badFile("{} blocks of weights have {} checksums", soundBlocks_.size(), description.block_hashes()->size());
+  }
+  for (const fb::Packed* packed : *description.packed()) bytesAt(*packed->data());
+}
+
+std::string_view CheckedWeights::bytesAt(const fb::Extent& extent) const {
+  if (extent.offset() > section_.size() || extent.bytes() > section_.size() - extent.offset() ||
+      extent.offset() % kWeightAlignment != 0) {
+    throw badFile("{} bytes at {} are no place among {} bytes of weights", extent.bytes(), extent.offset(),
+                  section_.size());
+  }
+  return section_.substr(extent.offset(), extent.bytes());
+}
+
+bool CheckedWeights::isSound(std::string_view part) const {
+  if (part.empty()) return true;
+  const int64_t offset = part.data() - section_.data();
+  const int64_t first = offset / kBlockBytes;
+  const int64_t count = ceilDiv(offset + std::ssize(part), kBlockBytes) - first;
+  std::atomic<bool> sound = true;
+  constexpr int64_t kBlocksPerTask = 2;
+  parallelRanges(count, kBlocksPerTask, threads_, [&](int64_t begin, int64_t end, int /*slot*/) {
+    for (int64_t block = first + begin; block < first + end; ++block) {
+      if (soundBlocks_[block]) continue;
+      if (hash(section_.substr(block * kBlockBytes, kBlockBytes)) == description_.block_hashes()->Get(block)) {
+        soundBlocks_[block] = true;
+      } else {
+        sound = false;
+      }
+    }
+  });
+  return sound;
+}
+
+void CheckedWeights::verify(const NDArray& constant) const {
+  if (isSound(file_->bytesUnder(constant))) return;
+  throw badFile("{}: the file is damaged: weights of type {} do not match their checksum", name_,
+                TensorType(constant.desc()));
+}
+
+std::shared_ptr<const std::byte> CheckedWeights::findPacked(std::string_view key, int64_t bytes) const {
+  const fb::Packed* packed = description_.packed()->LookupByKey(std::string(key).c_str());
+  if (packed == nullptr) return nullptr;
+  const std::string_view stored = bytesAt(*packed->data());
+  if (std::ssize(stored) != bytes || !isSound(stored)) return nullptr;
+  return {file_, reinterpret_cast<const std::byte*>(stored.data())};
+}
+
+}  // namespace sd::formats::sdfb

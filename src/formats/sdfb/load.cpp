@@ -1,0 +1,155 @@
+#include <algorithm>
+#include <cstring>
+
+#include "formats/sdfb/checked_weights.h"
+#include "ops/declarable/registry.h"
+
+namespace sd::formats::sdfb {
+namespace {
+
+using graph::kNoValue;
+using graph::ValueId;
+
+template <typename T>
+T readAt(std::string_view bytes, size_t offset) {
+  T value;
+  std::memcpy(&value, bytes.data() + offset, sizeof value);
+  return value;
+}
+
+Error cutShort(std::string_view bytes, uint64_t needed) {
+  return badFile("the file is cut short: it has {} bytes, and needs at least {}", bytes.size(), needed);
+}
+
+/// Checks the description, and gives it with the weights section.
+std::pair<const fb::File&, std::string_view> open(std::string_view bytes) {
+  const int64_t size = int64_t{readAt<uint32_t>(bytes, 0)} + static_cast<int64_t>(sizeof(uint32_t));
+  if (weightsOffset(size) > std::ssize(bytes)) throw cutShort(bytes, weightsOffset(size));
+  if (size >= FLATBUFFERS_MAX_BUFFER_SIZE || hash(bytes.substr(0, size)) != readAt<uint64_t>(bytes, size)) {
+    throw badFile("the file is damaged: the graph does not match its checksum");
+  }
+  // Each table takes several bytes, so this limit only stops files whose tables refer to one another without end.
+  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(bytes.data()), size,
+                                 {.max_tables = static_cast<flatbuffers::uoffset_t>(size)});
+  if (!fb::VerifySizePrefixedFileBuffer(verifier)) throw badFile("the file is damaged: the graph is malformed");
+  const fb::File& description = *fb::GetSizePrefixedFile(bytes.data());
+  if (description.version() > kVersion) {
+    throw unsupported("it has format version {}, and this Spindle reads up to {}", description.version(), kVersion);
+  }
+  const std::string_view section = bytes.substr(weightsOffset(size));
+  if (description.weight_bytes() > section.size()) {
+    throw cutShort(bytes, weightsOffset(size) + description.weight_bytes());
+  }
+  return {description, section.substr(0, description.weight_bytes())};
+}
+
+graph::InputType readInputType(const fb::InputType& stored) {
+  graph::InputType type{dataTypeFromNumber(stored.dtype())};
+  if (stored.dims() == nullptr) return type;
+  auto& dims = type.dims.emplace();
+  for (const fb::Dim* dim : *stored.dims()) dims.emplace_back(flatbuffers::GetString(dim->name())).size = dim->size();
+  return type;
+}
+
+ops::OpArgs readArgs(const fb::Node& node) {
+  ops::OpArgs args;
+  if (node.i_args() != nullptr) args.iArgs.append(node.i_args()->begin(), node.i_args()->end());
+  if (node.t_args() != nullptr) args.tArgs.append(node.t_args()->begin(), node.t_args()->end());
+  if (node.b_args() != nullptr) args.bArgs.append(node.b_args()->begin(), node.b_args()->end());
+  if (node.d_args() != nullptr) {
+    for (const uint8_t number : *node.d_args()) args.dArgs.push_back(dataTypeFromNumber(number));
+  }
+  return args;
+}
+
+void checkOpsAreKnown(const fb::File& description) {
+  std::vector<std::string_view> unknown;
+  for (const fb::Node* node : *description.nodes()) {
+    const std::string_view op = node->op()->string_view();
+    if (ops::findOp(op) == nullptr && std::ranges::find(unknown, op) == unknown.end()) unknown.push_back(op);
+  }
+  if (!unknown.empty()) throw unsupported("unsupported ops: {}", unknown);
+}
+
+/// Rebuilds the graph through its public builder, which checks it.
+class GraphReader {
+ public:
+  GraphReader(const fb::File& description, const std::shared_ptr<const MappedFile>& file, const CheckedWeights& weights)
+      : description_(description), file_(file), weights_(weights), ids_(description.values()->size(), kNoValue) {}
+
+  graph::Graph read() && {
+    for (const int32_t index : *description_.inputs()) addInput(index);
+    for (int32_t index = 0; index < std::ssize(ids_); ++index) {
+      const fb::Value& value = stored(index);
+      if (value.constant() == nullptr || value.input() != nullptr) continue;
+      ids_[index] = graph_.addConstant(readTensor(*value.constant()), value.name()->str());
+    }
+    for (const fb::Node* node : *description_.nodes()) addNode(*node);
+    for (const int32_t index : *description_.outputs()) graph_.addOutput(defined(index));
+    return std::move(graph_);
+  }
+
+ private:
+  const fb::Value& stored(int32_t index) const {
+    if (index < 0 || index >= std::ssize(ids_)) throw badFile("the graph has no value {}", index);
+    return *description_.values()->Get(index);
+  }
+
+  ValueId defined(int32_t index) const {
+    const fb::Value& value = stored(index);
+    if (ids_[index] == kNoValue) throw badFile("'{}' is used before it is defined", value.name()->string_view());
+    return ids_[index];
+  }
+
+  NDArray readTensor(const fb::Tensor& tensor) const {
+    const TensorType type{dataTypeFromNumber(tensor.dtype()), Shape(tensor.shape()->begin(), tensor.shape()->end())};
+    const std::string_view bytes = weights_.bytesAt(*tensor.data());
+    // Bools are read as they are borrowed.
+    if (type.dtype == DataType::BOOL) weights_.verify(borrowStored(bytes, {DataType::UINT8, type.shape}, nullptr));
+    return borrowStored(bytes, type, file_);
+  }
+
+  void addInput(int32_t index) {
+    const fb::Value& value = stored(index);
+    if (value.input() == nullptr) throw badFile("input '{}' has no type", value.name()->string_view());
+    std::optional<NDArray> defaultValue;
+    if (value.constant() != nullptr) defaultValue = readTensor(*value.constant());
+    ids_[index] = graph_.addInput(value.name()->str(), readInputType(*value.input()), std::move(defaultValue));
+  }
+
+  void addNode(const fb::Node& node) {
+    std::vector<ValueId> inputs;
+    for (const int32_t index : *node.inputs()) inputs.push_back(index == kNoValue ? kNoValue : defined(index));
+    std::vector<std::string> names;
+    for (const int32_t index : *node.outputs()) names.push_back(stored(index).name()->str());
+    const std::vector<ValueId> outputs =
+        graph_.addNode(ops::opNamed(node.op()->string_view()), std::move(inputs), readArgs(node), std::move(names),
+                       flatbuffers::GetString(node.name()));
+    for (size_t i = 0; i < outputs.size(); ++i) ids_[node.outputs()->Get(i)] = outputs[i];
+  }
+
+  const fb::File& description_;
+  const std::shared_ptr<const MappedFile>& file_;
+  const CheckedWeights& weights_;
+  /// The new id of each stored value.
+  std::vector<ValueId> ids_;
+  graph::Graph graph_;
+};
+
+}  // namespace
+
+bool recognizes(std::string_view bytes) {
+  constexpr size_t kIdentifierOffset = 2 * sizeof(uint32_t);  // after the size and the root's offset
+  return bytes.size() > kIdentifierOffset && bytes.substr(kIdentifierOffset).starts_with(fb::FileIdentifier());
+}
+
+graph::Graph load(const std::shared_ptr<const MappedFile>& file, const std::filesystem::path& path, int threads) {
+  const auto [description, section] = open(file->bytes());
+  checkOpsAreKnown(description);
+  const auto weights = std::make_shared<const CheckedWeights>(file, description, section, path.native(), threads);
+  graph::Graph graph = GraphReader(description, file, *weights).read();
+  graph.setWeightSource(weights);
+  return graph;
+}
+
+}  // namespace sd::formats::sdfb

@@ -1,0 +1,101 @@
+#include <nlohmann/json.hpp>
+
+#include "cli/cli_fixture.h"
+#include "formats/array_files.h"
+#include "support/arrays.h"
+#include "support/onnx_writer.h"
+
+namespace sd::test {
+namespace {
+
+using formats::loadArray;
+
+TEST_F(Cli, RunRecognisesTheSampleDigit) {
+  const std::string saved = folder / "out.npy";
+  EXPECT_EQ(succeed({"run", "--input", sample, digits, "--output", "probabilities=" + saved}), "");
+  EXPECT_ARRAY_NEAR(loadArray(saved), array({1, 10}, {0, 0, 1, 0, 0, 0, 0, 0, 0, 0}), 0.01);
+}
+
+TEST_F(Cli, RunSummarisesOutputs) {
+  const std::string out = succeed({"run", digits, "--input", sample});
+  EXPECT_TRUE(contains(out, "probabilities: min "));
+  EXPECT_TRUE(contains(out, "f32[1,10]"));
+}
+
+TEST_F(Cli, RunSavesInnerValuesInEitherFormat) {
+  const auto model =
+      onnx::ModelWriter().input("x", {2}).node("Neg", {"x"}, {"a"}).node("Relu", {"a"}, {"y"}).output("y");
+  formats::saveArray(array({2}, {1, -2}), folder / "x.pb");
+  succeed({"run", folder.write("m", model.bytes()), "--input", "x=" + (folder / "x.pb").native(), "--output",
+           "a=" + (folder / "a.pb").native(), "--output", "y=" + (folder / "y.npy").native(), "--threads", "1"});
+  EXPECT_ARRAY_EQ(loadArray(folder / "a.pb"), array({2}, {-1, 2}));
+  EXPECT_ARRAY_EQ(loadArray(folder / "y.npy"), array({2}, {0, 2}));
+}
+
+TEST_F(Cli, ConvertedModelsGiveTheSameResults) {
+  const std::string expected = succeed({"run", digits, "--input", sample});
+  const std::string plain = folder / "plain.sdfb";
+  const std::string packed = folder / "packed.sdfb";
+  succeed({"convert", digits, plain});
+  succeed({"convert", plain, packed, "--prepack"});
+  EXPECT_EQ(succeed({"run", plain, "--input", sample}), expected);
+  EXPECT_EQ(succeed({"run", packed, "--input", sample}), expected);
+  EXPECT_GT(readFile(packed).size(), readFile(plain).size());
+}
+
+TEST_F(Cli, BenchReportsItsFigures) {
+  const auto figures = nlohmann::json::parse(succeed(
+      {"bench", digits, "--shape", "image=3,1,8,8", "--runs", "7", "--callers", "2", "--threads", "1", "--json"}));
+  for (const char* key : {"median_ms", "load_ms", "first_run_ms", "peak_rss_mb", "runs_per_s"}) {
+    EXPECT_GT(figures.at(key).get<double>(), 0) << key;
+  }
+  EXPECT_GE(figures.at("p99_ms").get<double>(), figures.at("median_ms").get<double>());
+  EXPECT_EQ(figures.at("runs").get<int>(), 14);
+  EXPECT_EQ(figures.at("threads").get<int>(), 1);
+  EXPECT_EQ(figures.at("inputs").at("image").get<std::string>(), "f32[3,1,8,8]");
+  EXPECT_TRUE(contains(succeed({"bench", digits, "--seconds", "0"}), "image f32[1,1,8,8]\nmedian_ms"));
+}
+
+TEST_F(Cli, InspectShowsInputsOutputsAndOps) {
+  const std::string out = succeed({"inspect", digits});
+  for (const char* part : {"image f32[batch,1,8,8]", "probabilities", "9930 elements", "conv2d"})
+    EXPECT_TRUE(contains(out, part));
+}
+
+TEST_F(Cli, OpsListsTheRegistry) { EXPECT_TRUE(contains(succeed({"ops"}), "\nmatmul ")); }
+
+TEST_F(Cli, CheckTellsRightFromWrongAndUnsupported) {
+  const auto writeCase = [&](const std::string& name, const std::string& op, float expected) {
+    folder.write("cases/" + name + "/model.onnx",
+                 onnx::ModelWriter().input("x", {}).node(op, {"x"}, {"y"}).output("y").bytes());
+    folder.write("cases/" + name + "/test_data_set_0/input_0.pb", onnx::tensor("x", array({}, {2})));
+    folder.write("cases/" + name + "/test_data_set_0/output_0.pb", onnx::tensor("y", array({}, {expected})));
+  };
+  writeCase("right", "Neg", -2.001F);
+  EXPECT_TRUE(contains(succeed({"check", folder / "cases/right"}), "1 passed, 0 failed, 0 unsupported"));
+  writeCase("wrong", "Neg", -2.01F);
+  writeCase("novel", "Frobnicate", 0);
+  const Outcome outcome = spindle({"check", folder / "cases"});
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_TRUE(contains(outcome.out, "wrong: output 'y' has -2 at index 0, not -2.01"));
+  EXPECT_TRUE(contains(outcome.out, "1 passed, 1 failed, 1 unsupported"));
+}
+
+TEST_F(Cli, OnnxNodeSuiteHasNoWrongAnswer) {
+  const auto archive = findTestData("onnx-node-1.22.tar.xz");
+  if (!archive) GTEST_SKIP() << "SPINDLE_TEST_DATA has no onnx-node-1.22.tar.xz";
+  const std::string cases = folder / "cases";
+  std::filesystem::create_directory(cases);
+  ASSERT_EQ(execute({CMAKE_PROGRAM, "-E", "chdir", cases, CMAKE_PROGRAM, "-E", "tar", "xf", *archive}).status, 0);
+
+  std::istringstream lines(spindle({"check", cases}).out);
+  int passed = 0;
+  for (std::string line; std::getline(lines, line);) {
+    EXPECT_FALSE(line.starts_with("FAIL")) << line;
+    passed += line.starts_with("PASS") ? 1 : 0;
+  }
+  EXPECT_GE(passed, 1);
+}
+
+}  // namespace
+}  // namespace sd::test

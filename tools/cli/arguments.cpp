@@ -1,0 +1,117 @@
+#include "arguments.h"
+
+#include <CLI/ExtraValidators.hpp>
+#include <charconv>
+#include <random>
+
+#include "execution/thread_pool.h"
+#include "formats/array_files.h"
+
+namespace sd::cli {
+namespace {
+
+/// "1,3,224,224", or nothing for a scalar.
+Shape parseShape(const std::string& text) {
+  Shape shape;
+  if (text.empty()) return shape;
+  for (const std::string& digits : CLI::detail::split(text, ',')) {
+    int64_t size = 0;
+    const auto [end, failure] = std::from_chars(digits.data(), digits.data() + digits.size(), size);
+    if (failure != std::errc() || end != digits.data() + digits.size() || size < 0) {
+      throw CLI::ValidationError("--shape", formatText("'{}' is not a list of sizes, such as 1,3,224,224", text));
+    }
+    shape.push_back(size);
+  }
+  return shape;
+}
+
+/// Floats lie in [-1, 1). Integers are 0 or 1, which suits both masks and indices into any table.
+NDArray randomArray(const TensorType& type, std::minstd_rand& random) {
+  checkShape(type.shape);
+  const NDArray values = NDArray::allocate({DataType::FLOAT32, type.shape});
+  std::uniform_real_distribution<float> uniform(isFloating(type.dtype) ? -1 : 0, isFloating(type.dtype) ? 1 : 2);
+  std::generate_n(values.bufferAsT<float>(), values.lengthOf(),
+                  [&] { return isFloating(type.dtype) ? uniform(random) : std::floor(uniform(random)); });
+  return values.cast(type.dtype);
+}
+
+Shape smallestShape(const graph::ModelInput& input) {
+  if (!input.type.dims) throw badArgument("input '{}' may have any rank; give it a --shape", input.name);
+  Shape shape;
+  for (const graph::Dim& dim : *input.type.dims) shape.push_back(dim.size == graph::Dim::kFree ? 1 : dim.size);
+  return shape;
+}
+
+}  // namespace
+
+void addNamedOption(CLI::App& command, const std::string& flag, const std::string& valueName, const std::string& help,
+                    const std::function<bool(const std::string&, const std::string&)>& store) {
+  const auto storeAll = [=](const CLI::results_t& arguments) {
+    for (const std::string& argument : arguments) {
+      const size_t sign = argument.find('=');
+      if (sign == std::string::npos) {
+        throw CLI::ValidationError(flag, formatText("'{}' is not NAME={}", argument, valueName));
+      }
+      const std::string name = argument.substr(0, sign);
+      if (!store(name, argument.substr(sign + 1)))
+        throw CLI::ValidationError(flag, formatText("'{}' is given twice", name));
+    }
+    return true;
+  };
+  command.add_option(flag, storeAll, help)->type_name("NAME=" + valueName)->take_all();
+}
+
+CLI::Option* addCountOption(CLI::App& command, const std::string& flag, int& count, int highest,
+                            const std::string& help) {
+  return command.add_option(flag, count, help)->check(CLI::Range(1, highest).description(""))->type_name("N");
+}
+
+void addModelArgument(CLI::App& command, std::string& path) {
+  command.add_option("MODEL", path, "An ONNX or .sdfb file")->required()->type_name("");
+}
+
+void addThreadsOption(CLI::App& command, graph::ModelOptions& options) {
+  addCountOption(command, "--threads", options.kernels.threads, ThreadPool::kMaxThreads,
+                 "Threads for one run (default: the usable CPUs)");
+}
+
+void InputOptions::addFileOption(CLI::App& command) {
+  addNamedOption(
+      command, "--input", "FILE", "An input's value, as .npy or ONNX's .pb",
+      [this](const std::string& name, const std::string& path) { return files_.emplace(name, path).second; });
+}
+
+void InputOptions::addShapeOption(CLI::App& command) {
+  addNamedOption(command, "--shape", "SIZES", "An input's shape, such as 1,3,224,224 (default: 1 on free axes)",
+                 [this](const std::string& name, const std::string& sizes) {
+                   return shapes_.emplace(name, parseShape(sizes)).second;
+                 });
+}
+
+graph::NamedArrays InputOptions::load() const {
+  graph::NamedArrays arrays;
+  for (const auto& [name, path] : files_) arrays[name] = formats::loadArray(path);
+  return arrays;
+}
+
+graph::NamedArrays InputOptions::loadOrDraw(const graph::Model& model) const {
+  graph::NamedArrays arrays = load();
+  std::vector<std::string> names;
+  for (const graph::ModelInput& input : model.inputs()) names.push_back(input.name);
+  for (const auto& [name, shape] : shapes_) {
+    if (std::ranges::count(names, name) == 0) throw badArgument("the model has no input '{}'; it has {}", name, names);
+    if (arrays.contains(name)) throw CLI::ValidationError("--shape", formatText("'{}' has an --input too", name));
+  }
+  std::minstd_rand random;
+  for (const graph::ModelInput& input : model.inputs()) {
+    const auto given = shapes_.find(input.name);
+    if (given != shapes_.end()) {
+      arrays[input.name] = randomArray({input.type.dtype, given->second}, random);
+    } else if (!input.hasDefault && !arrays.contains(input.name)) {
+      arrays[input.name] = randomArray({input.type.dtype, smallestShape(input)}, random);
+    }
+  }
+  return arrays;
+}
+
+}  // namespace sd::cli
