@@ -94,7 +94,7 @@ TEST_F(Cli, OnnxNodeSuiteHasNoWrongAnswer) {
     EXPECT_FALSE(line.starts_with("FAIL")) << line;
     passed += line.starts_with("PASS") ? 1 : 0;
   }
-  EXPECT_GE(passed, 1);
+  EXPECT_GE(passed, 802);
 }
 
 }  // namespace

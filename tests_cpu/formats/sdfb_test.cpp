@@ -1,5 +1,6 @@
 #include <cstring>
 
+#include "array/memory.h"
 #include "formats/model_files.h"
 #include "formats/sdfb/sdfb.h"
 #include "ops/declarable/matmul.h"
