@@ -9,6 +9,8 @@ namespace {
 class CpuHelper final : public ops::Helper {
  public:
   CpuHelper() {
+    addDataMovementKernels(table_);
+    addElementwiseKernels(table_);
     addAttentionKernels(table_);
     addConvolutionKernels(table_);
     addMatmulKernels(table_);

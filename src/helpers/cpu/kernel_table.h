@@ -16,6 +16,8 @@ using ops::RunContext;
 using KernelTable = std::unordered_map<const ops::OpDef*, Binding (*)(BindContext&)>;
 
 // Each family's file adds its own ops.
+void addDataMovementKernels(KernelTable& table);
+void addElementwiseKernels(KernelTable& table);
 void addAttentionKernels(KernelTable& table);
 void addConvolutionKernels(KernelTable& table);
 void addMatmulKernels(KernelTable& table);

@@ -1,0 +1,179 @@
+#include <cmath>
+
+#include "helpers/cpu/block_loop.h"
+#include "helpers/cpu/kernel_table.h"
+#include "helpers/cpu/simd/elementwise_routines.h"
+#include "ops/declarable/normalization.h"
+#include "ops/declarable/pairwise.h"
+#include "ops/declarable/unary.h"
+
+namespace sd::cpu {
+namespace {
+
+constexpr Declined kNoRoutine{"no vector code for this type"};
+
+BlockLoop loopOver(const BindContext& context, size_t inputs) {
+  SmallVector<const TensorDesc*> arrays{&context.output()};
+  for (size_t i = 0; i < inputs; ++i) arrays.push_back(&context.input(i));
+  return BlockLoop(arrays);
+}
+
+// Has the output and the first `inputs` inputs copied where their rows don't suit the routines.
+BlockLoop requireRows(BindContext& context, size_t inputs) {
+  const BlockLoop loop = loopOver(context, inputs);
+  const BlockSteps& steps = loop.layout().columnSteps;
+  const auto suits = [&](size_t i, const TensorDesc& array) {
+    return steps[i] == 0 || steps[i] == sizeOf(array.dtype);
+  };
+  bool changed = !suits(0, context.output());
+  if (changed) context.requireOutput(0, denseStrides(context.output().shape, context.output().memoryOrder()));
+  for (size_t i = 0; i < inputs; ++i) {
+    if (suits(i + 1, context.input(i))) continue;
+    const int64_t added = context.output().rank() - context.input(i).rank();
+    AxisOrder order;
+    for (const int64_t axis : context.output().memoryOrder()) {
+      if (axis >= added) order.push_back(axis - added);
+    }
+    context.requireInput(i, denseStrides(context.input(i).shape, order));
+    changed = true;
+  }
+  return changed ? loopOver(context, inputs) : loop;
+}
+
+template <size_t kInputs>
+Binding bindMap(BindContext& context, BlockRoutine* routine, int64_t grain, const Activation& activation = {}) {
+  if (routine == nullptr) return kNoRoutine;
+  BlockLoop loop = requireRows(context, kInputs);
+  loop.schedule(routine, context.threads(), grain, activation);
+  const auto run = [loop](const RunContext& arrays) {
+    loop.run({arrays.outputs[0], arrays.inputs[0], kInputs > 1 ? arrays.inputs[1] : nullptr,
+              kInputs > 2 ? arrays.inputs[2] : nullptr});
+  };
+  return Kernel{.name = "cpu/elementwise", .run = run, .inPlaceInputs = (1U << kInputs) - 1};
+}
+
+Binding bindPairwise(BindContext& context, Pairwise function) {
+  const DataType type = context.input(1).dtype;
+  BlockRoutine* routine = pairwiseRoutine(context.isa(), function, type);
+  if (function == Pairwise::Select) return bindMap<3>(context, routine, kCheapGrain);
+  if (context.input(0).dtype != type) return Declined{"the inputs' types differ"};
+  return bindMap<2>(context, routine, kCheapGrain);
+}
+
+Binding bindUnary(BindContext& context, Unary function) {
+  if (context.input(0).dtype != DataType::FLOAT32) return kNoRoutine;
+  const ops::OpCall& call = context.call();
+  Activation activation = ops::asActivation(call.def, call.args).value_or(Activation());
+  if (function == Unary::Elu) activation.alpha = static_cast<float>(call.args.t(0, 1));
+  const bool cheap = function < Unary::Sqrt && activation.kind <= Activation::Kind::LeakyRelu;
+  return bindMap<1>(context, unaryRoutine(context.isa(), function), cheap ? kCheapGrain : kCostlyGrain, activation);
+}
+
+Binding bindClip(BindContext& context) {
+  const ops::OpCall& call = context.call();
+  if (!call.has(1) && !call.has(2)) return bindUnary(context, Unary::Activate);
+  for (size_t i = 0; i < 3; ++i) {
+    if (call.has(i) && call.input(i).dtype != DataType::FLOAT32) return kNoRoutine;
+  }
+  BlockLoop loop = requireRows(context, 1);
+  loop.schedule(pairwiseRoutine(context.isa(), Pairwise::Clamp, DataType::FLOAT32), context.threads());
+  const auto run = [loop, given = ops::asActivation(call.def, call.args).value_or(Activation()), hasLow = call.has(1),
+                    hasHigh = call.has(2)](const RunContext& arrays) {
+    float low = hasLow ? *arrays.input<float>(1) : given.alpha;
+    float high = hasHigh ? *arrays.input<float>(2) : given.beta;
+    loop.run(
+        {arrays.outputs[0], arrays.inputs[0], reinterpret_cast<std::byte*>(&low), reinterpret_cast<std::byte*>(&high)});
+  };
+  return Kernel{.name = "cpu/elementwise", .run = run, .inPlaceInputs = 1};
+}
+
+Binding bindCast(BindContext& context) {
+  return bindMap<1>(context, castRoutine(context.isa(), context.input(0).dtype, context.output().dtype), kCheapGrain);
+}
+
+// Folds the four parameters into a scale and a shift on each run.
+Binding bindBatchNorm(BindContext& context) {
+  const auto args = ops::BatchNormArgs::from(context.call().args);
+  for (size_t i = 0; i < args.betaInput() + args.hasBeta; ++i) {
+    if (context.input(i).dtype != DataType::FLOAT32) return kNoRoutine;
+    if (i > 0) context.requireInput(i, denseStrides(context.input(i).shape));
+  }
+  requireRows(context, 1);
+  const TensorDesc folded = TensorDesc::dense({DataType::FLOAT32, args.parameterShape(context.output().shape)});
+  BlockLoop loop(std::array{&context.output(), &context.input(0), &folded, &folded});
+  if (loop.layout().columnSteps[2] > int64_t{sizeof(float)}) return Declined{"the parameters lie across the rows"};
+  loop.schedule(pairwiseRoutine(context.isa(), Pairwise::MultiplyAdd, DataType::FLOAT32), context.threads());
+  const auto run = [loop, args, length = folded.length()](const RunContext& arrays) {
+    auto* scale = reinterpret_cast<float*>(arrays.scratch);
+    float* shift = scale + length;
+    for (int64_t i = 0; i < length; ++i) {
+      const auto parameter = [&](size_t input) { return arrays.input<float>(input)[i]; };
+      scale[i] = (args.hasGamma ? parameter(args.gammaInput()) : 1) /
+                 std::sqrt(parameter(ops::BatchNormArgs::kVariance) + static_cast<float>(args.epsilon));
+      shift[i] = (args.hasBeta ? parameter(args.betaInput()) : 0) - parameter(ops::BatchNormArgs::kMean) * scale[i];
+    }
+    loop.run({arrays.outputs[0], arrays.inputs[0], arrays.scratch, reinterpret_cast<std::byte*>(shift)});
+  };
+  return Kernel{.name = "cpu/batchnorm", .run = run, .scratchBytes = 2 * folded.bytes(), .inPlaceInputs = 1};
+}
+
+template <Pairwise kFunction>
+Binding pairwise(BindContext& context) {
+  return bindPairwise(context, kFunction);
+}
+
+template <Unary kFunction>
+Binding unary(BindContext& context) {
+  return bindUnary(context, kFunction);
+}
+
+}  // namespace
+
+void addElementwiseKernels(KernelTable& table) {
+  table.insert({
+      {&ops::add::kDef, pairwise<Pairwise::Add>},
+      {&ops::subtract::kDef, pairwise<Pairwise::Subtract>},
+      {&ops::multiply::kDef, pairwise<Pairwise::Multiply>},
+      {&ops::divide::kDef, pairwise<Pairwise::Divide>},
+      {&ops::Pow::kDef, pairwise<Pairwise::Power>},
+      {&ops::maximum::kDef, pairwise<Pairwise::Maximum>},
+      {&ops::minimum::kDef, pairwise<Pairwise::Minimum>},
+      {&ops::prelu::kDef, pairwise<Pairwise::Prelu>},
+      {&ops::equals::kDef, pairwise<Pairwise::Equal>},
+      {&ops::not_equals::kDef, pairwise<Pairwise::NotEqual>},
+      {&ops::less::kDef, pairwise<Pairwise::Less>},
+      {&ops::less_equal::kDef, pairwise<Pairwise::LessEqual>},
+      {&ops::greater::kDef, pairwise<Pairwise::Greater>},
+      {&ops::greater_equal::kDef, pairwise<Pairwise::GreaterEqual>},
+      {&ops::boolean_and::kDef, pairwise<Pairwise::And>},
+      {&ops::boolean_or::kDef, pairwise<Pairwise::Or>},
+      {&ops::boolean_xor::kDef, pairwise<Pairwise::Xor>},
+      {&ops::select::kDef, pairwise<Pairwise::Select>},
+      {&ops::neg::kDef, unary<Unary::Negate>},
+      {&ops::abs::kDef, unary<Unary::Abs>},
+      {&ops::square::kDef, unary<Unary::Square>},
+      {&ops::floor::kDef, unary<Unary::Floor>},
+      {&ops::ceil::kDef, unary<Unary::Ceil>},
+      {&ops::round::kDef, unary<Unary::Round>},
+      {&ops::sqrt::kDef, unary<Unary::Sqrt>},
+      {&ops::rsqrt::kDef, unary<Unary::Rsqrt>},
+      {&ops::Reciprocal::kDef, unary<Unary::Reciprocal>},
+      {&ops::exp::kDef, unary<Unary::Exp>},
+      {&ops::log::kDef, unary<Unary::Log>},
+      {&ops::erf::kDef, unary<Unary::Erf>},
+      {&ops::sin::kDef, unary<Unary::Sin>},
+      {&ops::cos::kDef, unary<Unary::Cos>},
+      {&ops::softplus::kDef, unary<Unary::Softplus>},
+      {&ops::elu::kDef, unary<Unary::Elu>},
+      {&ops::clipbyvalue::kDef, bindClip},
+      {&ops::cast::kDef, bindCast},
+      {&ops::batchnorm::kDef, bindBatchNorm},
+  });
+  for (const ops::OpDef* op : {&ops::relu::kDef, &ops::relu6::kDef, &ops::lrelu::kDef, &ops::sigmoid::kDef,
+                               &ops::tanh::kDef, &ops::swish::kDef, &ops::hard_sigmoid::kDef, &ops::hard_swish::kDef,
+                               &ops::gelu_erf::kDef, &ops::gelu_tanh::kDef}) {
+    table[op] = unary<Unary::Activate>;
+  }
+}
+
+}  // namespace sd::cpu

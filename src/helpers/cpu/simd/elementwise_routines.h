@@ -1,0 +1,59 @@
+#pragma once
+
+#include "array/data_type.h"
+#include "execution/cpu_features.h"
+#include "helpers/cpu/simd/block.h"
+
+// These routines need a contiguous output row, and input rows that are contiguous or one repeated element. Each
+// function returns null if it has no routine for the types.
+namespace sd::cpu {
+
+enum class Pairwise {
+  Add,
+  Subtract,
+  Multiply,
+  Divide,
+  Power,
+  Maximum,
+  Minimum,
+  Prelu,
+  Equal,
+  NotEqual,
+  Less,
+  LessEqual,
+  Greater,
+  GreaterEqual,
+  And,
+  Or,
+  Xor,
+  Select,       ///< bool condition, x, y
+  Clamp,        ///< x, low, high
+  MultiplyAdd,  ///< x y + z
+};
+BlockRoutine* pairwiseRoutine(Isa isa, Pairwise function, DataType type);
+
+/// Activate and Elu read BlockLayout::activation.
+enum class Unary {
+  Activate,
+  Negate,
+  Abs,
+  Square,
+  Floor,
+  Ceil,
+  Round,
+  Sqrt,
+  Rsqrt,
+  Reciprocal,
+  Exp,
+  Log,
+  Erf,
+  Sin,
+  Cos,
+  Softplus,
+  Elu,
+};
+/// For f32.
+BlockRoutine* unaryRoutine(Isa isa, Unary function);
+BlockRoutine* castRoutine(Isa isa, DataType from, DataType to);
+
+}  // namespace sd::cpu

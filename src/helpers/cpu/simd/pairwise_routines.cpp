@@ -1,0 +1,131 @@
+#include <cmath>
+
+#include "helpers/cpu/simd/elementwise_routines.h"
+
+#include "blas/simd/targets.h"
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "helpers/cpu/simd/pairwise_routines.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "helpers/cpu/simd/block-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace sd::cpu::HWY_NAMESPACE {
+namespace {
+using enum Pairwise;
+
+// A mask as one bool per lane.
+template <typename T, typename Mask>
+HWY_INLINE auto asBools(Mask mask) {
+  const hn::ScalableTag<hwy::MakeUnsigned<T>> d;
+  const auto ones = hn::IfThenElseZero(hn::RebindMask(d, mask), hn::Set(d, 1));
+  if constexpr (sizeof(T) == 1) {
+    return ones;
+  } else {
+    return hn::TruncateTo(hn::Rebind<uint8_t, decltype(d)>(), ones);
+  }
+}
+
+// Squares and cubes, which normalisations and GELUs use, skip the C library.
+HWY_INLINE Floats power(Floats x, Floats y) {
+  if (hn::AllTrue(kFloats, hn::Or(hn::Eq(y, splat(2)), hn::Eq(y, hn::Zero(kFloats))))) {
+    return hn::IfThenElse(hn::Eq(y, splat(2)), hn::Mul(x, x), splat(1));
+  }
+  if (hn::AllTrue(kFloats, hn::Eq(y, splat(3)))) return hn::Mul(x, hn::Mul(x, x));
+  float bases[kLanes];
+  float exponents[kLanes];
+  store(x, bases);
+  store(y, exponents);
+  for (int64_t i = 0; i < kLanes; ++i) {
+    const float base = bases[i];
+    // Which lanes share a vector must not change a result.
+    bases[i] = exponents[i] == 2   ? base * base
+               : exponents[i] == 3 ? base * (base * base)
+                                   : std::pow(base, exponents[i]);
+  }
+  return load(bases);
+}
+
+template <typename T>
+BlockRoutine* chooseForNumbers(Pairwise function) {
+  using V = hn::Vec<hn::ScalableTag<T>>;
+  switch (function) {
+    case Add: return mapping<T, T, T>([](V x, V y) HWY_ATTR { return hn::Add(x, y); });
+    case Subtract: return mapping<T, T, T>([](V x, V y) HWY_ATTR { return hn::Sub(x, y); });
+    case Multiply: return mapping<T, T, T>([](V x, V y) HWY_ATTR { return hn::Mul(x, y); });
+    case Equal: return mapping<T, T, T>([](V x, V y) HWY_ATTR { return asBools<T>(hn::Eq(x, y)); });
+    case Select:
+      return mapping<T, uint8_t, T, T>([](auto condition, V x, V y) HWY_ATTR {
+        const hn::ScalableTag<hwy::MakeUnsigned<T>> d;
+        return hn::IfThenElse(hn::RebindMask(hn::DFromV<V>(), hn::Eq(hn::PromoteTo(d, condition), hn::Zero(d))), y, x);
+      });
+    default: return nullptr;
+  }
+}
+
+template <typename Function>
+BlockRoutine* onFloats(Function function) {
+  return mapping<float, float, float>(function);
+}
+
+BlockRoutine* chooseForFloats(Pairwise function) {
+  using V = Floats;
+  switch (function) {
+    case Divide: return onFloats([](V x, V y) HWY_ATTR { return hn::Div(x, y); });
+    case Power: return onFloats([](V x, V y) HWY_ATTR { return power(x, y); });
+    case Maximum: return onFloats([](V x, V y) HWY_ATTR { return larger(x, y); });
+    case Minimum: return onFloats([](V x, V y) HWY_ATTR { return smaller(x, y); });
+    case Prelu: return onFloats([](V x, V y) HWY_ATTR { return hn::IfNegativeThenElse(x, hn::Mul(x, y), x); });
+    case NotEqual: return onFloats([](V x, V y) HWY_ATTR { return asBools<float>(hn::Not(hn::Eq(x, y))); });
+    case Less: return onFloats([](V x, V y) HWY_ATTR { return asBools<float>(hn::Lt(x, y)); });
+    case LessEqual: return onFloats([](V x, V y) HWY_ATTR { return asBools<float>(hn::Le(x, y)); });
+    case Greater: return onFloats([](V x, V y) HWY_ATTR { return asBools<float>(hn::Gt(x, y)); });
+    case GreaterEqual: return onFloats([](V x, V y) HWY_ATTR { return asBools<float>(hn::Ge(x, y)); });
+    case Clamp: return mapping<float, float, float, float>([](V x, V y, V z) HWY_ATTR { return clamp(x, y, z); });
+    case MultiplyAdd:
+      return mapping<float, float, float, float>([](V x, V y, V z) HWY_ATTR { return hn::MulAdd(x, y, z); });
+    default: return chooseForNumbers<float>(function);
+  }
+}
+
+// Borrowed bools may hold any byte.
+BlockRoutine* chooseForBools(Pairwise function) {
+  using T = uint8_t;
+  using V = hn::Vec<hn::ScalableTag<T>>;
+  static constexpr auto kTruth = [](V x) HWY_ATTR { return hn::Min(x, hn::Set(hn::DFromV<V>(), 1)); };
+  switch (function) {
+    case And: return mapping<T, T, T>([](V x, V y) HWY_ATTR { return kTruth(hn::Min(x, y)); });
+    case Or: return mapping<T, T, T>([](V x, V y) HWY_ATTR { return kTruth(hn::Or(x, y)); });
+    case Xor: return mapping<T, T, T>([](V x, V y) HWY_ATTR { return hn::Xor(kTruth(x), kTruth(y)); });
+    default: return nullptr;
+  }
+}
+
+}  // namespace
+
+BlockRoutine* choosePairwise(Pairwise function, DataType type) {
+  switch (type) {
+    case DataType::FLOAT32: return chooseForFloats(function);
+    case DataType::DOUBLE: return chooseForNumbers<double>(function);
+    case DataType::INT32:
+    case DataType::UINT32: return chooseForNumbers<uint32_t>(function);
+    case DataType::INT64:
+    case DataType::UINT64: return chooseForNumbers<uint64_t>(function);
+    case DataType::BOOL: return chooseForBools(function);
+    default: return nullptr;
+  }
+}
+
+}  // namespace sd::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace sd::cpu {
+
+BlockRoutine* pairwiseRoutine(Isa isa, Pairwise function, DataType type) {
+  return SD_FOR_ISA(isa, choosePairwise)(function, type);
+}
+
+}  // namespace sd::cpu
+#endif

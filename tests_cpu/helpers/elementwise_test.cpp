@@ -1,0 +1,99 @@
+#include <cmath>
+
+#include "ops/declarable/normalization.h"
+#include "ops/declarable/pairwise.h"
+#include "ops/declarable/registry.h"
+#include "ops/declarable/unary.h"
+#include "support/kernels.h"
+
+namespace sd::test {
+namespace {
+
+using enum DataType;
+constexpr double kTolerance = 1e-6;
+constexpr std::string_view kFast = "cpu/elementwise";
+
+TEST(PairwiseKernels, MatchForEveryKindOfBroadcast) {
+  const std::pair<Shape, Shape> cases[] = {{{}, {}},
+                                           {{16}, {16}},
+                                           {{37}, {}},
+                                           {{1}, {37}},
+                                           {{5, 19}, {19}},
+                                           {{5, 1}, {5, 19}},
+                                           {{5, 1}, {1, 19}},
+                                           {{2, 18, 3, 5}, {18, 1, 1}},
+                                           {{20011}, {20011}},
+                                           {{3, 7001}, {3, 1}},
+                                           {{4, 70, 67}, {4, 1, 67}}};
+  for (const auto& [x, y] : cases) {
+    expectKernelsMatchReference(ops::subtract::kDef, {random(x), random(y)}, {}, 0, kFast);
+  }
+}
+
+TEST(PairwiseKernels, MatchOnSpecialValues) {
+  const NDArray x = array({9}, {NAN, INFINITY, -INFINITY, 0, 1, -1, 2, 3, -0.5});
+  for (const char* name : {"add", "subtract", "multiply", "divide", "Pow", "maximum", "minimum", "prelu", "equals",
+                           "not_equals", "less", "less_equal", "greater", "greater_equal"}) {
+    expectKernelsMatchReference(ops::opNamed(name), {x, x.reshape({9, 1})}, {}, kTolerance, kFast);
+  }
+}
+
+TEST(PairwiseKernels, MatchForOtherTypes) {
+  for (const DataType type : {FLOAT32, DOUBLE, INT32, INT64, UINT32}) {
+    for (const char* name : {"add", "subtract", "multiply", "equals"}) {
+      expectKernelsMatchReference(ops::opNamed(name), {random({9, 37}, type), random({37}, type)}, {}, 0, kFast);
+    }
+    expectKernelsMatchReference(ops::select::kDef, {random({3, 37}, BOOL), random({37}, type), random({}, type)}, {}, 0,
+                                kFast);
+    expectKernelsMatchReference(ops::select::kDef, {random({9, 1}, BOOL), random({9, 37}, type), random({37}, type)});
+  }
+  for (const char* name : {"boolean_and", "boolean_or", "boolean_xor"}) {
+    expectKernelsMatchReference(ops::opNamed(name), {random({3, 70}, BOOL), random({70}, BOOL)}, {}, 0, kFast);
+  }
+}
+
+TEST(UnaryKernels, MatchOverTheirRange) {
+  for (const char* name :
+       {"neg",   "abs",     "square", "floor", "ceil",         "round",      "sqrt",     "rsqrt",    "Reciprocal",
+        "exp",   "log",     "erf",    "sin",   "cos",          "softplus",   "elu",      "relu",     "relu6",
+        "lrelu", "sigmoid", "tanh",   "swish", "hard_sigmoid", "hard_swish", "gelu_erf", "gelu_tanh"}) {
+    const ops::OpDef& op = ops::opNamed(name);
+    expectKernelsMatchReference(op, {random({3, 5, 21}, FLOAT32, -10, 10)}, {}, kTolerance, kFast);
+    expectKernelsMatchReference(op, {array({12}, {NAN, 0, 0.5, 1.5, -2.5, 1e-20, 80, -80, 1e5, -1e5, 1e9, INFINITY})},
+                                {}, kTolerance);
+  }
+  expectKernelsMatchReference(ops::tanh::kDef, {random({9001})}, {}, kTolerance);
+}
+
+TEST(ClipKernels, TakeLimitsFromArgumentsOrInputs) {
+  const NDArray x = random({5, 19});
+  const NDArray limit = array({1}, {0.25});
+  for (const auto& inputs : {std::vector{x}, {x, limit}, {x, absent(), limit}, {x, array({}, {0.75}), limit}}) {
+    expectKernelsMatchReference(ops::clipbyvalue::kDef, inputs, {.tArgs = {-0.5, 0.5}}, 0, kFast);
+  }
+}
+
+TEST(CastKernels, Match) {
+  const auto to = [](DataType type) { return ops::OpArgs{.iArgs = {static_cast<int64_t>(type)}}; };
+  for (const DataType type : {HALF, BFLOAT16, UINT8, INT8, INT32, INT64}) {
+    expectKernelsMatchReference(ops::cast::kDef, {random({3, 37}, type, -2, 2)}, to(FLOAT32));
+  }
+  const NDArray edges = array({8}, {NAN, INFINITY, -INFINITY, 65519, 65520, 2049, 2051, 1e-7});
+  expectKernelsMatchReference(ops::cast::kDef, {edges}, to(HALF));
+  expectKernelsMatchReference(ops::cast::kDef, {edges.cast(HALF)}, to(FLOAT32));
+}
+
+TEST(BatchNormKernels, MatchOnEveryAxis) {
+  for (const int64_t axis : {0, 1, -1}) {
+    const NDArray x = random({2, 19, 3, 18});
+    const Shape shape{x.sizeAt(axis)};
+    const NDArray variance = random(shape, FLOAT32, 0.5, 2);
+    expectKernelsMatchReference(ops::batchnorm::kDef, {x, random(shape), variance, random(shape), random(shape)},
+                                ops::BatchNormArgs{.axes = {axis}}.encode(), kTolerance, "cpu/batchnorm");
+    expectKernelsMatchReference(ops::batchnorm::kDef, {x, random(shape), variance, random(shape)},
+                                ops::BatchNormArgs{.hasGamma = false, .axes = {axis}}.encode(), kTolerance);
+  }
+}
+
+}  // namespace
+}  // namespace sd::test
