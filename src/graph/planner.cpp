@@ -97,11 +97,17 @@ class Binder final : ops::WeightPacker {
     return ops::bindKernel({*node.op, node.args, operands}, outputs, program_.options(), this, refusals);
   }
 
+  bool isSlowerThanItsParts(const Task& task, const ops::Kernel& kernel) const {
+    constexpr std::string_view kReference = "reference";
+    return !task.isCopy && !task.instruction->unfused.empty() && kernel.name == kReference &&
+           program_.options().helper != kReference;
+  }
+
   bool addStep(const Task& task) {
     std::vector<ops::Refusal> refusals;
     std::optional<ops::Kernel> kernel = bind(task, summary_ != nullptr ? &refusals : nullptr);
     if (!kernel && task.instruction->unfused.empty()) throw unsupported("no kernel takes these inputs");
-    if (!kernel) return false;
+    if (!kernel || isSlowerThanItsParts(task, *kernel)) return false;
     if (summary_ != nullptr) summary_->steps.push_back(summarize(program_, schedule_, task, *kernel, refusals));
 
     if (kernel->inPlaceInputs != 0) reuseAnInput(task, kernel->inPlaceInputs);

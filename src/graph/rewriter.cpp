@@ -6,6 +6,18 @@
 #include "ops/declarable/registry.h"
 
 namespace sd::graph {
+namespace {
+
+// Bounds the recursion of everything that walks Node::unfused, however long a chain of fusable nodes is.
+constexpr int kMaxNesting = 8;
+
+int nestingOf(const Node& node) {
+  int nesting = 0;
+  for (const Node& part : node.unfused) nesting = std::max(nesting, 1 + nestingOf(part));
+  return nesting;
+}
+
+}  // namespace
 
 Rewriter::Rewriter(Graph graph, std::vector<ValueId> outputs, const ops::KernelOptions& options)
     : graph_(std::move(graph)), options_(options), facts_(graph_.values_.size()) {
@@ -172,7 +184,10 @@ bool Rewriter::isSelfContained(std::span<Node* const> parts) const {
 
 Node* Rewriter::fuse(const std::vector<Node*>& parts, const ops::OpDef& op, std::vector<ValueId> inputs,
                      const ops::OpArgs& args) {
-  if (!isSelfContained(parts)) return nullptr;
+  const auto isMalformedOrDeep = [](const Node* part) {
+    return nestingOf(*part) == kMaxNesting || std::ssize(part->inputs) > part->op->maxInputs;
+  };
+  if (!isSelfContained(parts) || std::ranges::any_of(parts, isMalformedOrDeep)) return nullptr;
   Node& last = *parts.back();
   const auto namesake = std::ranges::find(parts, &op, &Node::op);
   Node fused{(namesake != parts.end() ? *namesake : &last)->name, &op, args, std::move(inputs), last.outputs};

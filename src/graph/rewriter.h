@@ -68,7 +68,7 @@ class Rewriter {
   /// Removes a node whose outputs are unused, replaced or constant.
   void remove(Node& node);
   void makeConstant(ValueId value, NDArray array);
-  /// Later nodes read `replacement` instead. Call it from forEachNode().
+  /// Later nodes read `replacement` instead, from their next visit by forEachNode() on.
   void replaceUses(ValueId value, ValueId replacement);
 
   /// Whether nothing outside `parts` reads a value that they make, apart from the last one's outputs.

@@ -2,6 +2,23 @@
 
 namespace sd::graph {
 
-void optimize(Rewriter& graph) { removeDeadCode(graph); }
+void optimize(Rewriter& graph) {
+  // Larger patterns go first, because the epilogue passes would take their pieces.
+  for (const auto pass : {
+           removeDeadCode,
+           foldConstants,
+           mergeDuplicates,
+           removeDeadCode,
+           fuseGatedActivations,
+           fuseLayerNorms,
+           fuseAttention,
+           sinkPermutes,
+           fuseMatmulEpilogues,
+           fuseConvolutionPadding,
+           fuseConvolutionEpilogues,
+       }) {
+    pass(graph);
+  }
+}
 
 }  // namespace sd::graph

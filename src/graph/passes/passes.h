@@ -4,10 +4,28 @@
 
 namespace sd::graph {
 
-/// Runs the passes below in their order.
+/// Runs the passes below.
 void optimize(Rewriter& graph);
 
 /// Removes nodes that no output depends on.
 void removeDeadCode(Rewriter& graph);
+/// Computes what depends only on constants and fixed shapes, and records the types and ranks that it finds on the way.
+void foldConstants(Rewriter& graph);
+/// Keeps one of each set of equal small constants and of equal nodes, and drops nodes that change nothing.
+void mergeDuplicates(Rewriter& graph);
+/// Finds swish, hard swish and both GELUs where they are spelled out.
+void fuseGatedActivations(Rewriter& graph);
+/// Finds layer normalisation where it is spelled out.
+void fuseLayerNorms(Rewriter& graph);
+/// Finds matmul, scale, mask, softmax, matmul.
+void fuseAttention(Rewriter& graph);
+/// Moves a permute that follows a matmul past scales and additions, so that those can join the matmul.
+void sinkPermutes(Rewriter& graph);
+/// Gives a matmul the bias, scale, residual and activation that follow it.
+void fuseMatmulEpilogues(Rewriter& graph);
+/// Gives a convolution the zero padding before it.
+void fuseConvolutionPadding(Rewriter& graph);
+/// Gives a convolution the bias, batch norm, scale, residual and activation that follow it.
+void fuseConvolutionEpilogues(Rewriter& graph);
 
 }  // namespace sd::graph

@@ -1,0 +1,74 @@
+#include "graph/evaluate.h"
+#include "graph/passes/passes.h"
+#include "graph/passes/patterns.h"
+#include "ops/declarable/convolution.h"
+
+namespace sd::graph {
+namespace {
+
+// A result may outgrow its inputs as much as 8-bit weights do when they become f32. More is a broadcast, which is
+// cheaper to compute on each run than to store.
+constexpr int64_t kMaxGrowth = 4;
+constexpr int64_t kAlwaysFoldedBytes = 64 << 10;
+
+bool isWorthStoring(const ops::OpCall& call, const ops::TensorTypes& types) {
+  int64_t allowed = kAlwaysFoldedBytes;
+  for (const ops::Operand& input : call.inputs) {
+    if (input.desc == nullptr) continue;
+    const ByteRange range = input.desc->byteRange();
+    allowed = std::max(allowed, kMaxGrowth * std::min(input.desc->bytes(), range.end - range.begin));
+  }
+  return std::ranges::all_of(types, [&](const TensorType& type) { return type.bytes() <= allowed; });
+}
+
+bool staysAView(const ops::OpCall& call, const ops::TensorTypes& types) {
+  for (size_t i = 0; i < types.size(); ++i) {
+    if (call.def.view == nullptr || !call.def.view(call, types[i], static_cast<int>(i))) return false;
+  }
+  return true;
+}
+
+// These ranks hold for every shape, and are enough to move permutes in models with a free batch size.
+void noteRank(Rewriter& graph, const Node& node) {
+  if (const std::optional<AxisOrder> order = permutationOf(graph, &node)) {
+    graph.setRank(node.outputs[0], static_cast<int>(order->size()));
+  } else if (ops::isConvolution(*node.op) && inputOf(node, ops::ConvArgs::kWeights) != kNoValue) {
+    graph.setRank(node.outputs[0], graph.rankOf(node.inputs[ops::ConvArgs::kWeights]));
+  }
+}
+
+void fold(Rewriter& graph, Node& node) {
+  std::vector<TensorDesc> descs(node.inputs.size());
+  SmallVector<ops::Operand> operands(node.inputs.size());
+  bool allConstant = true;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const ValueId id = node.inputs[i];
+    if (id == kNoValue) continue;
+    const NDArray* value = node.op->readsForShape(i) ? graph.constant(id) : graph.unreadConstant(id);
+    const TensorType* type = graph.typeOf(id);
+    if (type == nullptr || (value == nullptr && node.op->readsForShape(i))) return noteRank(graph, node);
+    descs[i] = value != nullptr ? value->desc() : TensorDesc::dense(*type);
+    operands[i] = {&descs[i], value};
+    allConstant = allConstant && value != nullptr;
+  }
+  const ops::OpCall call{*node.op, node.args, operands};
+  const ops::TensorTypes types = inferNode(node, call);
+  for (size_t i = 0; i < types.size(); ++i) graph.setType(node.outputs[i], types[i]);
+
+  if (!node.op->ignoresContents && !allConstant) return;
+  if (!node.op->ignoresContents && !staysAView(call, types)) {
+    if (!isWorthStoring(call, types)) return;
+    for (const ValueId id : node.inputs) graph.constant(id);
+  }
+  const std::vector<NDArray> results = evaluate(call, types, graph.options());
+  for (size_t i = 0; i < results.size(); ++i) graph.makeConstant(node.outputs[i], results[i]);
+  graph.remove(node);
+}
+
+}  // namespace
+
+void foldConstants(Rewriter& graph) {
+  rewriteEach(graph, [&](Node& node) { fold(graph, node); });
+}
+
+}  // namespace sd::graph
