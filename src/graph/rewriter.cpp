@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "ops/declarable/pairwise.h"
-#include "ops/declarable/registry.h"
 
 namespace sd::graph {
 namespace {
@@ -119,9 +118,7 @@ ValueId Rewriter::addConstant(NDArray value, const std::string& name) {
 
 ValueId Rewriter::addScaledConstant(ValueId weights, const NDArray& factor, const std::string& name) {
   const auto earlier = factors_.find(weights);
-  NDArray product = earlier == factors_.end()
-                        ? factor
-                        : ops::DeclarableOp(ops::opNamed("multiply")).evaluate({&earlier->second, &factor})[0];
+  NDArray product = earlier == factors_.end() ? factor : ops::multiply().evaluate({&earlier->second, &factor})[0];
   const ValueId id = addValue({name, std::nullopt, graph_.values_[weights].constant});
   factors_.emplace(id, std::move(product));
   return id;

@@ -5,7 +5,6 @@
 
 #include "graph/stopwatch.h"
 #include "ops/declarable/pairwise.h"
-#include "ops/declarable/registry.h"
 
 namespace sd::graph {
 namespace {
@@ -131,7 +130,7 @@ NDArray WeightStore::copyOf(ValueId constant, const std::shared_ptr<std::byte>& 
     context.setInputArray(0, &copy);
     context.setInputArray(1, &factor->second);
     context.setOutputArray(0, &copy);
-    ops::DeclarableOp(ops::opNamed("multiply")).execute(&context);
+    ops::multiply().execute(&context);
   }
   return copy;
 }

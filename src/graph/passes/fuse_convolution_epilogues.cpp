@@ -51,7 +51,8 @@ class Epilogue {
   bool applyBatchNorm() {
     const auto norm = ops::BatchNormArgs::from(next_.args);
     if (channelAxis_ < 0 || norm.axes.size() > 1) return false;
-    if (normalizeAxis(norm.axes.empty() ? -1 : norm.axes[0], rank_) != (args_.channelsLast ? rank_ - 1 : 1)) return false;
+    if (normalizeAxis(norm.axes.empty() ? -1 : norm.axes[0], rank_) != (args_.channelsLast ? rank_ - 1 : 1))
+      return false;
     const auto parameter = [&](size_t i) { return valuesAlong(graph_, inputOf(next_, i), 0, channels_); };
     const std::optional<Values> mean = parameter(ops::BatchNormArgs::kMean);
     const std::optional<Values> variance = parameter(ops::BatchNormArgs::kVariance);

@@ -44,7 +44,8 @@ void fusePadding(Rewriter& graph, Node& conv) {
     if (before == 0 && after == 0) continue;
     if (before < 0 || after < 0 || spatial < 0 || spatial >= rank - 2) return;
     ops::WindowAxis& window = args.window[5 - rank + spatial];
-    if (window.padBefore < 0 || window.padAfter < 0 || std::max(window.padBefore, window.padAfter) > kMaxElements) return;
+    if (window.padBefore < 0 || window.padAfter < 0 || std::max(window.padBefore, window.padAfter) > kMaxElements)
+      return;
     window.padBefore += before;
     window.padAfter += after;
   }

@@ -73,7 +73,9 @@ class Matcher {
     if (gate == nullptr) return nullptr;
     const ops::OpDef* op = nullptr;
     if (const std::optional<Activation> activation = activationOf(graph_, *gate)) {
-      const auto isOf = [&](const Cubic& p, double c) { return isPolynomial(gate->inputs[0], p) && near(coefficient_, c); };
+      const auto isOf = [&](const Cubic& p, double c) {
+        return isPolynomial(gate->inputs[0], p) && near(coefficient_, c);
+      };
       if (activation->kind == Sigmoid && isOf({0, 1}, 1)) op = &ops::swish::kDef;
       if (activation->kind == HardSigmoid && isOf({0, 1}, 1)) {
         op = &ops::hard_swish::kDef;

@@ -47,7 +47,8 @@ bool fuseParameter(Rewriter& graph, Node& node, ValueId normalized, ValueId para
   Node* norm = graph.soleUseOf(ops::layer_norm::kDef, normalized);
   if (norm == nullptr || norm->inputs.size() > slot || graph.constantDesc(parameter) == nullptr) return false;
   if (LayerNormArgs::from(norm->args).channelsFirst) return false;
-  return graph.fuse({norm, &node}, ops::layer_norm::kDef, withInput(norm->inputs, slot, parameter), norm->args) != nullptr;
+  return graph.fuse({norm, &node}, ops::layer_norm::kDef, withInput(norm->inputs, slot, parameter), norm->args) !=
+         nullptr;
 }
 
 }  // namespace

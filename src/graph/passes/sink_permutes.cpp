@@ -31,7 +31,8 @@ bool sink(Rewriter& graph, Node& node, ValueId permuted, ValueId other) {
   if (const NDArray* constant = graph.unreadConstant(other); constant != nullptr && constant->rankOf() <= rank) {
     Shape shape = constant->shape();
     while (shape.size() < order->size()) shape.insertAt(0, 1);
-    other = graph.addConstant(constant->broadcastTo(shape).permute(inverse), graph.nameOf(node.outputs[0]) + "/operand");
+    other =
+        graph.addConstant(constant->broadcastTo(shape).permute(inverse), graph.nameOf(node.outputs[0]) + "/operand");
   } else if (node.op == &ops::add::kDef && graph.rankOf(other) == rank) {
     other = graph.insertBefore(node, ops::permute::kDef, {other}, {.iArgs = inverse});
   } else {
