@@ -7,7 +7,6 @@ namespace {
 
 // Rows of A that meet every panel of a block of B while they are in cache; whole tiles and whole vectors.
 constexpr int64_t kBlockRows = 48;
-constexpr int64_t kBlockDepth = 512;
 // With few rows and a B that streams from memory, sweeping this many of B's rows together suits the prefetcher.
 constexpr int64_t kStreamingDepth = 16;
 // Below this many bytes, an operand stays in cache whatever its strides.
@@ -47,7 +46,9 @@ void Gemm<T>::planPanels(int threads) {
   const bool smallB = k * std::abs(bDepthStride) * kSize <= kSmallOperandBytes;
   const bool inPlace = bColumnStride == 1 && (m <= 2 * kernel_->tileRows || (smallB && m <= 2 * kBlockRows));
   method_ = inPlace ? Method::InPlace : Method::Blocked;
-  depthBlocks_ = Partition::atMost(k, inPlace && !smallB && n > width ? kStreamingDepth : kBlockDepth, 16);
+  // A shallower block of B is wider, and so shares the packing of A among more panels.
+  const int64_t blockDepth = aDepthStride == 1 ? kMaxPanelDepth : kMaxPanelDepth / 2;
+  depthBlocks_ = Partition::atMost(k, inPlace && !smallB && n > width ? kStreamingDepth : blockDepth, 16);
   const int64_t depth = std::min(k, depthBlocks_.longest());
 
   // A thread's share is cut from the longer side, so that it reads, or packs, as little as it can.

@@ -190,13 +190,18 @@ class Microkernels {
 
   static void pack(const StridedMatrix<T>& matrix, int64_t rows, int64_t columns, T* to, int64_t stride) {
     const StridedMatrix<T> from = matrix;  // a copy, which the stores cannot alias
+    constexpr int64_t kRowsAhead = 16;
     const bool contiguousRows = from.columnStride == 1 || columns == 1;
     if (from.rowStride == 1 && rows > 1 && from.columnStride != 1)
       return packTransposed(from, rows, columns, to, stride);
     for (int64_t row = 0; row < rows; ++row, to += stride) {
       const T* in = from.from(row, 0).data;
       if (contiguousRows) {
-        for (int64_t i = 0; i < columns; i += kLanes) hn::StoreU(loadFirst(in + i, columns - i), d, to + i);
+        for (int64_t i = 0; i < columns; i += kLanes) {
+          // Short runs a page apart defeat the hardware's prefetcher.
+          __builtin_prefetch(in + i + kRowsAhead * from.rowStride);
+          hn::StoreU(loadFirst(in + i, columns - i), d, to + i);
+        }
       } else {
         hn::StoreU(hn::Zero(d), d, to + (columns - 1) / kLanes * kLanes);
         for (int64_t i = 0; i < columns; ++i) std::memcpy(to + i, in + i * from.columnStride, sizeof(T));

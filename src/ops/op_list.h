@@ -125,3 +125,6 @@ SD_OP(slice_axes)
 SD_OP(split)
 SD_OP(split_v)
 SD_OP(broadcast_to)
+
+// window_chain.h
+SD_OP(window_chain)

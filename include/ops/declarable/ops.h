@@ -11,3 +11,4 @@
 #include "ops/declarable/reductions.h"
 #include "ops/declarable/unary.h"
 #include "ops/declarable/views.h"
+#include "ops/declarable/window_chain.h"

@@ -16,6 +16,7 @@ void optimize(Rewriter& graph) {
            fuseMatmulEpilogues,
            fuseConvolutionPadding,
            fuseConvolutionEpilogues,
+           fuseWindowChains,
        }) {
     pass(graph);
   }

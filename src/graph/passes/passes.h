@@ -27,5 +27,7 @@ void fuseMatmulEpilogues(Rewriter& graph);
 void fuseConvolutionPadding(Rewriter& graph);
 /// Gives a convolution the bias, batch norm, scale, residual and activation that follow it.
 void fuseConvolutionEpilogues(Rewriter& graph);
+/// Joins a depthwise convolution or a max pool with the convolution before it and the pointwise one after it.
+void fuseWindowChains(Rewriter& graph);
 
 }  // namespace sd::graph

@@ -14,6 +14,7 @@ class CpuHelper final : public ops::Helper {
     addAttentionKernels(table_);
     addConvolutionKernels(table_);
     addMatmulKernels(table_);
+    addWindowChainKernels(table_);
     // families
   }
 

@@ -21,5 +21,6 @@ void addElementwiseKernels(KernelTable& table);
 void addAttentionKernels(KernelTable& table);
 void addConvolutionKernels(KernelTable& table);
 void addMatmulKernels(KernelTable& table);
+void addWindowChainKernels(KernelTable& table);
 
 }  // namespace sd::cpu

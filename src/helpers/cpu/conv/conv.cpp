@@ -12,7 +12,7 @@ Algorithm* chooseAlgorithm(const ops::ConvProblem& problem, Isa isa) {
   if (problem.transposed) return bindTransposedConv;
   if (problem.algorithm == ops::ConvAlgorithm::Winograd && winogradApplies(problem)) return bindWinogradConv;
   if (problem.algorithm != ops::ConvAlgorithm::Auto) return bindIndirectConv;
-  if (problem.inChannels == 1 && problem.outChannels == 1) return bindDepthwiseConv;
+  if (isDepthwise(problem)) return bindDepthwiseConv;
   return winogradApplies(problem) && winogradPays(problem, isa) ? bindWinogradConv : bindIndirectConv;
 }
 

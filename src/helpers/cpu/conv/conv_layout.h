@@ -41,6 +41,8 @@ struct ConvLayout {
   bool hasResidual;
 };
 
+inline bool isDepthwise(const ops::ConvProblem& problem) { return problem.inChannels == 1 && problem.outChannels == 1; }
+
 // The algorithms.
 Kernel bindIndirectConv(BindContext& context, ConvLayout layout);
 Kernel bindDepthwiseConv(BindContext& context, ConvLayout layout);

@@ -12,49 +12,56 @@ class DepthwiseConv {
     const ops::ConvProblem& problem = layout.problem;
     const int64_t lanes = blas::gemmKernel<float>(layout.isa).lanes;
     threads_ = blas::threadsFor(problem.flops() / lanes, context.threads());
-    rows_ = problem.batch * problem.window[0].output * problem.window[1].output;
+    const int64_t rows = problem.window[0].output * problem.window[1].output;
     // Few rows cannot be shared evenly, and the layer before will have split its channels among the threads too.
-    channels_ = blas::Partition(problem.groups,
-                                rows_ < 8 * threads_ ? std::min<int64_t>(threads_, problem.groups / 32) : 1, 16);
+    const bool byChannels = problem.batch * rows < 8 * threads_ && problem.groups >= 256;
+    channels_ = blas::Partition(problem.groups, byChannels ? threads_ : 1, 16);
+    const int64_t bands = ceilDiv(rows, 8);
+    bands_ = blas::Partition(rows, byChannels || problem.batch % threads_ == 0 ? bands : roundUp(bands, threads_));
   }
 
   int64_t scratchBytes() const { return weights_.scratchBytes(); }
 
   void operator()(const RunContext& run) const {
     const float* weights = weights_.get(run);
-    parallelRanges(channels_.count() * rows_, 1, threads_, [&](int64_t begin, int64_t end, int) {
-      for (int64_t task = begin; task < end; ++task) computeRow(run, weights, task % rows_, channels_[task / rows_]);
+    const int64_t bands = layout_.problem.batch * bands_.count();
+    parallelFor(channels_.count() * bands, threads_, [&](int64_t task, int) {
+      computeBand(run, weights, task % bands / bands_.count(), bands_[task % bands_.count()], channels_[task / bands]);
     });
   }
 
  private:
-  void computeRow(const RunContext& run, const float* weights, int64_t index, blas::Range channels) const {
+  void computeBand(const RunContext& run, const float* weights, int64_t image, blas::Range band,
+                   blas::Range channels) const {
     const auto& [depth, height, width] = layout_.problem.window;
     const ops::ImageStrides& input = layout_.input;
-    const int64_t image = index / (depth.output * height.output);
-    const int64_t row = index % (depth.output * height.output);
     const int64_t weightStride = depthwiseWeightStride(layout_.problem.groups);
     const float* pixels = run.input<float>(ops::ConvArgs::kImage) + image * input.batch + channels.begin;
-    SmallVector<DepthwiseRow::Source, 32> sources;
-    for (int64_t i = 0; i < depth.kernel; ++i) {
-      const int64_t z = depth.source(row / height.output, i);
-      for (int64_t j = 0; j < height.kernel && z >= 0 && z < depth.input; ++j) {
-        const int64_t y = height.source(row % height.output, j);
-        if (y < 0 || y >= height.input) continue;
-        sources.push_back({pixels + z * input.spatial[0] + y * input.spatial[1],
-                           weights + (i * height.kernel + j) * width.kernel * weightStride + channels.begin});
+    SmallVector<DepthwiseBand::Source, 128> sources(band.size() * depth.kernel * height.kernel);
+    SmallVector<DepthwiseBand::Row, 16> rows;
+    DepthwiseBand::Source* next = sources.data();
+    for (int64_t row = band.begin; row < band.end; ++row) {
+      const DepthwiseBand::Source* first = next;
+      for (int64_t i = 0; i < depth.kernel; ++i) {
+        const int64_t z = depth.source(row / height.output, i);
+        for (int64_t j = 0; j < height.kernel && z >= 0 && z < depth.input; ++j) {
+          const int64_t y = height.source(row % height.output, j);
+          if (y < 0 || y >= height.input) continue;
+          *next++ = {pixels + z * input.spatial[0] + y * input.spatial[1],
+                     weights + (i * height.kernel + j) * width.kernel * weightStride + channels.begin};
+        }
       }
+      rows.push_back({{first, next}, layout_.outputAt(run, image, row * width.output, channels.begin)});
     }
-    kernel_({sources, input.spatial[2], weightStride, &width, channels.size(),
-             layout_.outputAt(run, image, row * width.output, channels.begin), layout_.output.pixel,
-             layout_.epilogue(run, image, row * width.output, channels.begin)});
+    kernel_({rows, input.spatial[2], weightStride, &width, channels.size(), layout_.output.pixel,
+             layout_.epilogue(run, image, band.begin * width.output, channels.begin)});
   }
 
   ConvLayout layout_;
   DepthwiseKernel* kernel_;
   PackedInput weights_;
   int threads_;
-  int64_t rows_;
+  blas::Partition bands_;
   blas::Partition channels_;
 };
 

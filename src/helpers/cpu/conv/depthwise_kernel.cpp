@@ -22,123 +22,142 @@ namespace {
 constexpr int kMaxPixels = 8;
 alignas(64) constexpr float kPadding[kLanes] = {};
 
+// The activations of mobile networks are applied in registers. The others are left to a pass over the output.
+constexpr bool isAppliedInRegisters(Activation::Kind kind) {
+  using enum Activation::Kind;
+  return kind == None || kind == Clamp || kind == Swish || kind == HardSwish;
+}
+
+template <int kPixels>
+HWY_INLINE void storeActivated(const Activation& activation, Floats (&sums)[kPixels], float* out, int64_t stride) {
+  const Floats alpha = splat(activation.alpha);
+  const Floats beta = splat(activation.beta);
+  if (activation.kind == Activation::Kind::Clamp) {
+    SD_UNROLL for (int p = 0; p < kPixels; ++p) sums[p] = clamp(sums[p], alpha, beta);
+  } else if (activation.kind == Activation::Kind::HardSwish) {
+    SD_UNROLL for (int p = 0; p < kPixels; ++p) sums[p] = hn::Mul(sums[p], hardSigmoid(sums[p], alpha, beta));
+  } else if (activation.kind == Activation::Kind::Swish) {
+    SD_UNROLL for (int p = 0; p < kPixels; ++p) sums[p] = swish(sums[p]);
+  }
+  SD_UNROLL for (int p = 0; p < kPixels; ++p, out += stride) store(sums[p], out);
+}
+
 // Runs tiles of kPixels outputs over [x, end). Each input is loaded once per row and meets every tap that covers it.
+// Going down the band before moving on finds the rows that windows share in L1, however wide the image.
 template <int kTaps, int kStride, int kPixels>
-void slideTiles(const DepthwiseRow& row, int64_t x, int64_t end) {
+void slideTiles(const DepthwiseBand& band, int64_t x, int64_t end) {
   constexpr int kSpan = (kPixels - 1) * kStride + kTaps;
-  const int64_t inputStride = row.inputStride;
-  const int64_t weightStride = row.weightStride;
-  const int64_t outputStride = row.outputStride;
-  const auto inputWidth = static_cast<uint64_t>(row.width->input);
-  const Activation& activation = row.epilogue.activation;
-  const bool clamps = activation.kind == Activation::Kind::Clamp;
+  const int64_t inputStride = band.inputStride;
+  const int64_t weightStride = band.weightStride;
+  const int64_t outputStride = band.outputStride;
+  const auto inputWidth = static_cast<uint64_t>(band.width->input);
+  const Activation& activation = band.epilogue.activation;
   for (; x < end; x += kPixels) {
-    const int64_t first = x * kStride - row.width->padBefore;
-    for (int64_t next = 0; next < row.channels; next += kLanes) {
+    const int64_t first = x * kStride - band.width->padBefore;
+    for (int64_t next = 0; next < band.channels; next += kLanes) {
       // The last vector steps back to end with the channels, and computes a few of them again.
-      const int64_t channel = HWY_MIN(next, row.channels - kLanes);
-      Floats sums[kPixels];
-      const Floats bias = row.epilogue.bias != nullptr ? load(row.epilogue.bias + channel) : hn::Zero(kFloats);
-      SD_UNROLL for (int p = 0; p < kPixels; ++p) sums[p] = bias;
-      for (const DepthwiseRow::Source& source : row.sources) {
-        Floats weights[kTaps];
-        SD_UNROLL for (int t = 0; t < kTaps; ++t) weights[t] = load(source.weights + t * weightStride + channel);
-        const float* in = source.pixels + first * inputStride + channel;
-        SD_UNROLL for (int i = 0; i < kSpan; ++i) {
-          const bool mayBePadding = i < kTaps / 2 || i >= kSpan - kTaps / 2;
-          const Floats value = load(mayBePadding && static_cast<uint64_t>(first + i) >= inputWidth ? kPadding : in);
-          in += inputStride;
-          asm("" : "+r"(in));  // one running pointer; a register per pixel would spill
-          SD_UNROLL for (int p = 0; p < kPixels; ++p) {
-            const int tap = i - p * kStride;
-            if (tap >= 0 && tap < kTaps) sums[p] = hn::MulAdd(value, weights[tap], sums[p]);
+      const int64_t channel = HWY_MIN(next, band.channels - kLanes);
+      const Floats bias = band.epilogue.bias != nullptr ? load(band.epilogue.bias + channel) : hn::Zero(kFloats);
+      for (const DepthwiseBand::Row& row : band.rows) {
+        Floats sums[kPixels];
+        SD_UNROLL for (int p = 0; p < kPixels; ++p) sums[p] = bias;
+        for (const DepthwiseBand::Source& source : row.sources) {
+          Floats weights[kTaps];
+          SD_UNROLL for (int t = 0; t < kTaps; ++t) weights[t] = load(source.weights + t * weightStride + channel);
+          const float* in = source.pixels + first * inputStride + channel;
+          SD_UNROLL for (int i = 0; i < kSpan; ++i) {
+            const bool mayBePadding = i < kTaps / 2 || i >= kSpan - kTaps / 2;
+            const Floats value = load(mayBePadding && static_cast<uint64_t>(first + i) >= inputWidth ? kPadding : in);
+            in += inputStride;
+            asm("" : "+r"(in));  // one running pointer; a register per pixel would spill
+            SD_UNROLL for (int p = 0; p < kPixels; ++p) {
+              const int tap = i - p * kStride;
+              if (tap >= 0 && tap < kTaps) sums[p] = hn::MulAdd(value, weights[tap], sums[p]);
+            }
           }
         }
+        float* out = row.output + x * outputStride + channel;
+        storeActivated(activation, sums, out, outputStride);
       }
-      if (clamps) {
-        SD_UNROLL for (int p = 0; p < kPixels; ++p) sums[p] =
-            clamp(sums[p], splat(activation.alpha), splat(activation.beta));
-      }
-      float* out = row.output + x * outputStride + channel;
-      SD_UNROLL for (int p = 0; p < kPixels; ++p, out += outputStride) store(sums[p], out);
-    }
-    if (activation && !clamps) {
-      float* out = row.output + x * outputStride;
-      blas::HWY_NAMESPACE::activate(activation, out, outputStride, out, outputStride, kPixels, row.channels);
     }
   }
 }
 
 template <int kTaps, int kStride, int... kIndex>
-void slide(const DepthwiseRow& row, std::integer_sequence<int, kIndex...> /*indices*/) {
+void slide(const DepthwiseBand& band, std::integer_sequence<int, kIndex...> /*indices*/) {
   static constexpr std::array kKernels{slideTiles<kTaps, kStride, kIndex + 1>...};
-  const auto width = static_cast<uint32_t>(row.width->output);
+  const auto width = static_cast<uint32_t>(band.width->output);
   const uint32_t tiles = (width + kKernels.size() - 1) / kKernels.size();
   const uint32_t shortPixels = width / tiles;
   const uint32_t longEnd = width % tiles * (shortPixels + 1);
-  if (longEnd > 0) kKernels[shortPixels](row, 0, longEnd);
-  kKernels[shortPixels - 1](row, longEnd, width);
+  if (longEnd > 0) kKernels[shortPixels](band, 0, longEnd);
+  kKernels[shortPixels - 1](band, longEnd, width);
 }
 
 template <int kTaps, int kStride>
-bool trySlide(const DepthwiseRow& row) {
-  if (row.width->kernel != kTaps || row.width->stride != kStride) return false;
-  slide<kTaps, kStride>(row, std::make_integer_sequence<int, HWY_MIN(kMaxPixels, kRegisters - 2 - kTaps)>());
+bool trySlide(const DepthwiseBand& band) {
+  if (band.width->kernel != kTaps || band.width->stride != kStride) return false;
+  slide<kTaps, kStride>(band, std::make_integer_sequence<int, HWY_MIN(kMaxPixels, kRegisters - 2 - kTaps)>());
   return true;
 }
 
 // Any window, with kVectors of channels side by side to hide the latency of the sums.
 template <int kVectors>
-HWY_INLINE void gatherPixel(const DepthwiseRow& row, int64_t x, int64_t channel, int64_t lanes) {
-  const ops::WindowAxis& width = *row.width;
-  const blas::Epilogue<float>& epilogue = row.epilogue;
+HWY_INLINE void gatherPixel(const DepthwiseBand& band, int64_t y, int64_t x, int64_t channel, int64_t lanes) {
+  const DepthwiseBand::Row& row = band.rows[y];
+  const ops::WindowAxis& width = *band.width;
+  const blas::Epilogue<float>& epilogue = band.epilogue;
   Floats sums[kVectors];
   SD_UNROLL for (int v = 0; v < kVectors; ++v) {
     const int64_t c = channel + v * kLanes;
     sums[v] = epilogue.bias != nullptr ? loadFirst(epilogue.bias + c, lanes) : hn::Zero(kFloats);
     if (epilogue.addend != nullptr) {
-      sums[v] = hn::Add(sums[v], loadFirst(epilogue.addend + x * epilogue.addendRowStride + c, lanes));
+      sums[v] =
+          hn::Add(sums[v], loadFirst(epilogue.addend + (y * width.output + x) * epilogue.addendRowStride + c, lanes));
     }
   }
-  for (const DepthwiseRow::Source& source : row.sources) {
+  for (const DepthwiseBand::Source& source : row.sources) {
     for (int64_t tap = 0; tap < width.kernel; ++tap) {
       const int64_t position = width.source(x, tap);
       if (position < 0 || position >= width.input) continue;
-      const float* in = source.pixels + position * row.inputStride + channel;
-      const float* weights = source.weights + tap * row.weightStride + channel;
+      const float* in = source.pixels + position * band.inputStride + channel;
+      const float* weights = source.weights + tap * band.weightStride + channel;
       SD_UNROLL for (int v = 0; v < kVectors; ++v) {
         sums[v] = hn::MulAdd(loadFirst(in + v * kLanes, lanes), loadFirst(weights + v * kLanes, lanes), sums[v]);
       }
     }
   }
-  float* out = row.output + x * row.outputStride + channel;
+  float* out = row.output + x * band.outputStride + channel;
   SD_UNROLL for (int v = 0; v < kVectors; ++v) storeFirst(sums[v], out + v * kLanes, lanes);
 }
 
-void gather(const DepthwiseRow& row) {
-  for (int64_t x = 0; x < row.width->output; ++x) {
-    int64_t channel = 0;
-    for (; channel + 4 * kLanes <= row.channels; channel += 4 * kLanes) gatherPixel<4>(row, x, channel, kLanes);
-    for (; channel < row.channels; channel += kLanes) gatherPixel<1>(row, x, channel, row.channels - channel);
+void gather(const DepthwiseBand& band) {
+  for (int64_t y = 0; y < std::ssize(band.rows); ++y) {
+    for (int64_t x = 0; x < band.width->output; ++x) {
+      int64_t channel = 0;
+      for (; channel + 4 * kLanes <= band.channels; channel += 4 * kLanes) gatherPixel<4>(band, y, x, channel, kLanes);
+      for (; channel < band.channels; channel += kLanes) gatherPixel<1>(band, y, x, channel, band.channels - channel);
+    }
   }
-  if (!row.epilogue.activation) return;
-  blas::HWY_NAMESPACE::activate(row.epilogue.activation, row.output, row.outputStride, row.output, row.outputStride,
-                                row.width->output, row.channels);
 }
 
 }  // namespace
 
-void depthwiseRow(const DepthwiseRow& row) {
-  const ops::WindowAxis& width = *row.width;
+void depthwiseBand(const DepthwiseBand& band) {
+  const ops::WindowAxis& width = *band.width;
   const int64_t reach = width.kernel / 2;
   const bool slides = width.dilation == 1 && width.padBefore <= reach && width.output < INT32_MAX &&
                       width.source(width.output - 1, width.kernel - 1) < width.input + reach &&
-                      row.channels >= kLanes && row.epilogue.addend == nullptr;
-  if (slides && (trySlide<3, 1>(row) || trySlide<3, 2>(row) || trySlide<5, 1>(row) || trySlide<5, 2>(row) ||
-                 trySlide<7, 1>(row))) {
-    return;
+                      band.channels >= kLanes && band.epilogue.addend == nullptr;
+  const bool slid = slides && (trySlide<3, 1>(band) || trySlide<3, 2>(band) || trySlide<5, 1>(band) ||
+                               trySlide<5, 2>(band) || trySlide<7, 1>(band));
+  if (!slid) gather(band);
+  const Activation& activation = band.epilogue.activation;
+  if (!activation || (slid && isAppliedInRegisters(activation.kind))) return;
+  for (const DepthwiseBand::Row& row : band.rows) {
+    blas::HWY_NAMESPACE::activate(activation, row.output, band.outputStride, row.output, band.outputStride,
+                                  width.output, band.channels);
   }
-  gather(row);
 }
 
 }  // namespace sd::cpu::HWY_NAMESPACE
@@ -147,7 +166,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace sd::cpu {
 
-DepthwiseKernel* depthwiseKernel(Isa isa) { return SD_FOR_ISA(isa, depthwiseRow); }
+DepthwiseKernel* depthwiseKernel(Isa isa) { return SD_FOR_ISA(isa, depthwiseBand); }
 
 }  // namespace sd::cpu
 #endif

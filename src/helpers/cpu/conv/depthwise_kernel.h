@@ -7,26 +7,31 @@
 
 namespace sd::cpu {
 
-/// One output row of a depthwise convolution, for a run of contiguous channels.
-struct DepthwiseRow {
-  /// An input row under the window, and the weights of its first tap. Rows of padding are left out.
+/// Some output rows of a depthwise convolution, for a run of contiguous channels.
+struct DepthwiseBand {
+  /// An input row under the window, and the weights of its first tap.
   struct Source {
     const float* pixels;
     const float* weights;
   };
+  struct Row {
+    /// Rows of padding are left out.
+    std::span<const Source> sources;
+    float* output;
+  };
 
-  std::span<const Source> sources;
+  /// They follow each other in the output, so one addend pointer serves all.
+  std::span<const Row> rows;
   int64_t inputStride;
   int64_t weightStride;
   const ops::WindowAxis* width;
   int64_t channels;
-  float* output;
   int64_t outputStride;
   /// Only the bias, an unscaled addend and the activation.
   blas::Epilogue<float> epilogue;
 };
 
-using DepthwiseKernel = void(const DepthwiseRow& row);
+using DepthwiseKernel = void(const DepthwiseBand& band);
 DepthwiseKernel* depthwiseKernel(Isa isa);
 
 }  // namespace sd::cpu

@@ -87,25 +87,39 @@ struct RowPass {
   float point;
   float* blended;
   float* products;
+  /// Whether the products already hold the sums over earlier channels.
+  bool continues;
   const char* prefetch;
-  int64_t prefetchLines;
+  int64_t prefetchStep;
 };
 
 // A filter is evaluated at each point as a polynomial; the usual scale factors are left to the output transform.
 template <int kTiles, bool kBlends>
 void multiplyRow(RowPass& pass) {
   Floats sums[kSide][kTiles];
-  SD_UNROLL for (int i = 0; i < kSide * kTiles; ++i) sums[i / kTiles][i % kTiles] = hn::Zero(kFloats);
+  float* const products = pass.products;
+  const auto productAt = [=](int i) { return products + i / kTiles * kPoint + i % kTiles * kLanes; };
+  if (pass.continues) {
+    SD_UNROLL for (int i = 0; i < kSide * kTiles; ++i) sums[i / kTiles][i % kTiles] = load(productAt(i));
+  } else {
+    SD_UNROLL for (int i = 0; i < kSide * kTiles; ++i) sums[i / kTiles][i % kTiles] = hn::Zero(kFloats);
+  }
   const float* weights = pass.weights;
   const int64_t weightStride = kBlends ? 9 * kLanes : pass.weightStride;
   float* blended = pass.blended;
+  const char* prefetch = pass.prefetch;
+  const int64_t prefetchStep = pass.prefetchStep;
   const Floats point = splat(pass.point);
   const float* block = pass.inputs;
   for (int64_t left = pass.channels; left > 0; left -= kLanes, block += kPointRow) {
-    for (int64_t line = 0; line < pass.prefetchLines; ++line, pass.prefetch += 64)
-      __builtin_prefetch(pass.prefetch, 0, 2);
     const float* const end = block + HWY_MIN(left, kLanes);
     for (const float* in = block; in != end; ++in, weights += weightStride) {
+      if constexpr (kBlends) {
+        __builtin_prefetch(prefetch, 0, 2);
+        __builtin_prefetch(prefetch + prefetchStep, 0, 2);
+      }
+      __builtin_prefetch(prefetch + (kBlends ? 2 * prefetchStep : 0), 0, 2);
+      prefetch += (kBlends ? 3 : 1) * prefetchStep;
       Floats g[3];
       SD_UNROLL for (int x = 0; x < 3; ++x) {
         g[x] = load(weights + x * kLanes);
@@ -133,10 +147,8 @@ void multiplyRow(RowPass& pass) {
       accumulate(4, hn::Sub(evenTwo, oddTwo));
     }
   }
-  float* products = pass.products;
-  SD_UNROLL for (int i = 0; i < kSide * kTiles; ++i) {
-    store(sums[i / kTiles][i % kTiles], products + i / kTiles * kPoint + i % kTiles * kLanes);
-  }
+  SD_UNROLL for (int i = 0; i < kSide * kTiles; ++i) store(sums[i / kTiles][i % kTiles], productAt(i));
+  pass.prefetch = prefetch;
 }
 
 template <int... kIndex>
@@ -150,22 +162,29 @@ void multiply(const float* inputs, int64_t tiles, int64_t channels, const float*
   constexpr float kPoints[kSide] = {0, 1, -1, 2, -2, 0};
   const int64_t vectors = vectorsFor(channels);
   const int64_t groups = (tiles + kGroupTiles - 1) / kGroupTiles;
-  const int64_t blocks = kSide * groups * vectors;
-  RowPass pass{.channels = channels,
-               .prefetch = static_cast<const char*>(prefetch.start),
-               .prefetchLines = (prefetch.bytes / 64 + blocks - 1) / blocks};
+  // A step prefetches once, or three times in the four passes that blend.
+  const int64_t prefetches = (kSide * groups + 8) * channels;
+  RowPass pass{.prefetch = static_cast<const char*>(prefetch.start),
+               .prefetchStep = (prefetch.bytes + prefetches - 1) / prefetches};
   pass.blended = scratch;
-  for (int row = 0; row < kSide; ++row) {
-    // At 0 and infinity, the polynomial is just a filter's first or last row.
-    const bool plain = row == 0 || row == kSide - 1;
-    pass.point = kPoints[row];
-    pass.weightStride = (plain ? 9 : 3) * kLanes;
-    for (int64_t group = 0; group < groups; ++group) {
-      const bool blends = !plain && group == 0;
-      pass.weights = plain || blends ? weights + (row == kSide - 1 ? 6 * kLanes : 0) : scratch;
-      pass.inputs = inputs + (group * kSide + row) * vectors * kPointRow;
-      pass.products = products + (group * kSide + row) * kPointRow;
-      kKernels[2 * (HWY_MIN(kGroupTiles, tiles - group * kGroupTiles) - 1) + (blends ? 1 : 0)](pass);
+  // Blocks of filters stay in L1 for all six rows. More groups bear longer blocks, which reload the sums less often.
+  const int64_t blockChannels = 32 * groups;
+  for (int64_t first = 0; first < channels; first += blockChannels) {
+    const float* filters = weights + first * 9 * kLanes;
+    pass.channels = HWY_MIN(blockChannels, channels - first);
+    pass.continues = first > 0;
+    for (int row = 0; row < kSide; ++row) {
+      // At 0 and infinity, the polynomial is just a filter's first or last row.
+      const bool plain = row == 0 || row == kSide - 1;
+      pass.point = kPoints[row];
+      pass.weightStride = (plain ? 9 : 3) * kLanes;
+      for (int64_t group = 0; group < groups; ++group) {
+        const bool blends = !plain && group == 0;
+        pass.weights = plain || blends ? filters + (row == kSide - 1 ? 6 * kLanes : 0) : scratch;
+        pass.inputs = inputs + ((group * kSide + row) * vectors + first / kLanes) * kPointRow;
+        pass.products = products + (group * kSide + row) * kPointRow;
+        kKernels[2 * (HWY_MIN(kGroupTiles, tiles - group * kGroupTiles) - 1) + (blends ? 1 : 0)](pass);
+      }
     }
   }
 }
