@@ -24,6 +24,9 @@ set_target_properties(spindle_generated PROPERTIES C_VISIBILITY_PRESET hidden)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 target_sources(spindle PRIVATE ${sources} $<TARGET_OBJECTS:spindle_generated>)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64")
+  set_source_files_properties(sdfb/hash_avx2.cpp TARGET_DIRECTORY spindle PROPERTIES COMPILE_OPTIONS -mavx2)
+endif()
 target_link_libraries(spindle PRIVATE $<BUILD_INTERFACE:spindle_generated>)
 # A host program may hold another version of upb.
 target_link_options(spindle PRIVATE -Wl,--exclude-libs,libupb.a)

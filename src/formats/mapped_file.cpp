@@ -35,8 +35,9 @@ std::string_view MappedFile::bytesUnder(const NDArray& array) const {
   return bytes_.substr(first + range.begin, range.end - range.begin);
 }
 
-void MappedFile::evict(const NDArray& array) const {
-  const std::string_view part = bytesUnder(array);
+void MappedFile::preferHugePages() const { ::madvise(const_cast<char*>(bytes_.data()), bytes_.size(), MADV_HUGEPAGE); }
+
+void MappedFile::evict(std::string_view part) const {
   if (part.empty()) return;
   static const int64_t page = ::sysconf(_SC_PAGESIZE);
   const int64_t offset = part.data() - bytes_.data();

@@ -20,8 +20,11 @@ class MappedFile : public std::enable_shared_from_this<MappedFile> {
 
   /// The part of the file under `array`; empty if the array lies elsewhere.
   std::string_view bytesUnder(const NDArray& array) const;
-  /// Lets the pages under `array` leave this process's memory. They come back if they are read.
-  void evict(const NDArray& array) const;
+  /// Lets the pages under a part of the file leave this process's memory. They come back if they are read.
+  void evict(std::string_view part) const;
+  void evict(const NDArray& array) const { evict(bytesUnder(array)); }
+  /// For a file that kernels will stream through in place: what is not yet cached is then read into huge pages.
+  void preferHugePages() const;
 
  private:
   std::string_view bytes_;

@@ -2,6 +2,7 @@
 
 #include "array/memory.h"
 #include "formats/model_files.h"
+#include "formats/sdfb/hash.h"
 #include "formats/sdfb/sdfb.h"
 #include "ops/declarable/matmul.h"
 #include "ops/declarable/reductions.h"

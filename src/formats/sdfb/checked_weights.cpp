@@ -1,6 +1,7 @@
 #include "formats/sdfb/checked_weights.h"
 
 #include "execution/thread_pool.h"
+#include "formats/sdfb/hash.h"
 
 namespace sd::formats::sdfb {
 
@@ -48,9 +49,18 @@ bool CheckedWeights::isSound(std::string_view part) const {
 }
 
 void CheckedWeights::verify(const NDArray& constant) const {
-  if (isSound(file_->bytesUnder(constant))) return;
-  throw badFile("{}: the file is damaged: weights of type {} do not match their checksum", name_,
-                TensorType(constant.desc()));
+  // A huge constant is usually an embedding table, of which runs read little. Checking must not bring it all in at
+  // once.
+  constexpr size_t kSliceBytes = size_t{8} << 20;
+  const std::string_view part = file_->bytesUnder(constant);
+  for (size_t offset = 0; offset < part.size(); offset += kSliceBytes) {
+    const std::string_view slice = part.substr(offset, kSliceBytes);
+    if (!isSound(slice)) {
+      throw badFile("{}: the file is damaged: weights of type {} do not match their checksum", name_,
+                    TensorType(constant.desc()));
+    }
+    if (part.size() > 2 * kSliceBytes) file_->evict(slice);
+  }
 }
 
 std::shared_ptr<const std::byte> CheckedWeights::findPacked(std::string_view key, int64_t bytes) const {

@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "formats/sdfb/checked_weights.h"
+#include "formats/sdfb/hash.h"
 #include "ops/declarable/registry.h"
 
 namespace sd::formats::sdfb {
@@ -144,6 +145,7 @@ bool recognizes(std::string_view bytes) {
 }
 
 graph::Graph load(const std::shared_ptr<const MappedFile>& file, const std::filesystem::path& path, int threads) {
+  file->preferHugePages();
   const auto [description, section] = open(file->bytes());
   checkOpsAreKnown(description);
   const auto weights = std::make_shared<const CheckedWeights>(file, description, section, path.native(), threads);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/save_file.h"
+#include "formats/sdfb/hash.h"
 #include "formats/sdfb/sdfb.h"
 
 namespace sd::formats::sdfb {
@@ -29,25 +30,15 @@ class Section {
 
   std::vector<uint64_t> blockHashes() const {
     std::vector<uint64_t> hashes;
-    std::string block;
-    for (std::string_view rest : parts_) {
-      while (!rest.empty()) {
-        const std::string_view piece = rest.substr(0, kBlockBytes - block.size());
-        rest.remove_prefix(piece.size());
-        if (std::ssize(block.append(piece)) < kBlockBytes) continue;
-        hashes.push_back(hash(block));
-        block.clear();
-      }
-    }
-    if (!block.empty()) hashes.push_back(hash(block));
+    forEachBlock(parts_, kBlockBytes, [&](std::string_view block) { hashes.push_back(hash(block)); });
     return hashes;
   }
 
   int64_t size() const { return size_; }
-  const std::vector<std::string_view>& parts() const { return parts_; }
+  const Parts& parts() const { return parts_; }
 
  private:
-  std::vector<std::string_view> parts_;
+  Parts parts_;
   std::vector<NDArray> copies_;
   int64_t size_ = 0;
 };
@@ -124,7 +115,7 @@ void save(const graph::Graph& graph, std::span<const graph::PackedWeight> packed
   const uint64_t checksum = hash(description);
   std::string checksumAndPadding(reinterpret_cast<const char*>(&checksum), sizeof checksum);
   checksumAndPadding.resize(weightsOffset(std::ssize(description)) - description.size());
-  std::vector<std::string_view> parts{description, checksumAndPadding};
+  Parts parts{description, checksumAndPadding};
   parts.insert(parts.end(), section.parts().begin(), section.parts().end());
   saveFile(path, parts);
 }

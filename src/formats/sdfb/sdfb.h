@@ -19,8 +19,6 @@ constexpr int64_t weightsOffset(int64_t descriptionBytes) {
   return roundUp(descriptionBytes + static_cast<int64_t>(sizeof(uint64_t)), kPageBytes);
 }
 
-uint64_t hash(std::string_view bytes);
-
 bool recognizes(std::string_view bytes);
 /// `path` is for the errors that checking weights may raise later.
 graph::Graph load(const std::shared_ptr<const MappedFile>& file, const std::filesystem::path& path, int threads);
