@@ -2,23 +2,22 @@ name: spindle
 channels:
   - conda-forge
 dependencies:
+  # Build
   - gxx_linux-64=15
   - sysroot_linux-64=2.28
-  - cmake
-  - ninja
-  - ccache
-  - clang-tools=22
+  - cmake=4
+  - ninja=1.13
+  - ccache=4
+  # Libraries
   - libhwy=1.4
-  - openblas=0.3.34
-  - onednn=3.13
-  - flatbuffers=25
-  - libprotobuf
-  - nlohmann_json
-  - cli11
-  - gtest
-  - benchmark
-  - xxhash
-  - fmt
-  - clangxx=22
-  - ruff
-  - mypy
+  - libprotobuf=7.35
+  - flatbuffers=25.12
+  - xxhash=0.8
+  - cli11=2.7
+  - nlohmann_json=3.12
+  - gtest=1.18
+  # Lint
+  - clang-tools=22.1
+  - clangxx=22.1 # clang-tidy's own headers
+  - ruff=0.16
+  - mypy=2.3

@@ -1,6 +1,4 @@
 // Measures what this machine can do at best, with the engine's threads and instruction set, and prints it as JSON.
-#include <unistd.h>
-
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
@@ -87,8 +85,7 @@ static void printCeilings() {
   const double bandwidth = bestRate([&](int64_t thread) {
     return SD_FOR_ISA(bestIsa(), sumFloats)(values + thread * share, share, results + thread);
   });
-  std::printf("{\"gflops\": %.1f, \"read_gb_per_s\": %.1f, \"cache_bytes\": %ld}\n", gflops, bandwidth,
-              sysconf(_SC_LEVEL3_CACHE_SIZE));
+  std::printf("{\"gflops\": %.1f, \"read_gb_per_s\": %.1f}\n", gflops, bandwidth);
 }
 
 }  // namespace sd

@@ -39,7 +39,9 @@ def parse_arguments() -> argparse.Namespace:
 
 def describe_machine(args: argparse.Namespace) -> dict[str, Any]:
     variables = {"SPINDLE_THREADS": str(args.threads), **(AVX2_SWITCHES[SPINDLE_ENGINE] if args.avx2 else {})}
+    caches = Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size")
     return {
+        "cache_bytes": max((int(size.read_text().rstrip("K\n")) * 1024 for size in caches), default=0),
         "cpu": next(iter(re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())), "unknown CPU"),
         "versions": {engine: version(engine) for engine in args.engines if engine != SPINDLE_ENGINE},
         **json.loads(execute([args.spindle.with_name("spindle_ceilings")], variables)),
