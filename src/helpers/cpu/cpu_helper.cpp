@@ -9,6 +9,10 @@ namespace {
 class CpuHelper final : public ops::Helper {
  public:
   CpuHelper() {
+    addColumnKernels(table_);
+    addNormalizationKernels(table_);
+    addPoolingKernels(table_);
+    addReductionKernels(table_);
     addDataMovementKernels(table_);
     addElementwiseKernels(table_);
     addAttentionKernels(table_);

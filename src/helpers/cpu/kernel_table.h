@@ -16,6 +16,10 @@ using ops::RunContext;
 using KernelTable = std::unordered_map<const ops::OpDef*, Binding (*)(BindContext&)>;
 
 // Each family's file adds its own ops.
+void addColumnKernels(KernelTable& table);
+void addNormalizationKernels(KernelTable& table);
+void addPoolingKernels(KernelTable& table);
+void addReductionKernels(KernelTable& table);
 void addDataMovementKernels(KernelTable& table);
 void addElementwiseKernels(KernelTable& table);
 void addAttentionKernels(KernelTable& table);

@@ -1,0 +1,76 @@
+// What reductions and pools share: folding runs of vectors into one.
+#if defined(SD_FOLD_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef SD_FOLD_INL_H
+#undef SD_FOLD_INL_H
+#else
+#define SD_FOLD_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include <limits>
+
+#include "helpers/cpu/simd/block-inl.h"
+#include "helpers/cpu/simd/reduction_routines.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace sd::cpu::HWY_NAMESPACE {
+
+template <Fold kFold>
+HWY_INLINE Floats neutral() {
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  return splat(kFold == Fold::Max ? -kInfinity : kFold == Fold::Min ? kInfinity : kFold == Fold::Product ? 1 : 0);
+}
+
+template <Fold kFold>
+HWY_INLINE Floats foldIn(Floats total, Floats x) {
+  if constexpr (kFold == Fold::Sum) return hn::Add(total, x);
+  if constexpr (kFold == Fold::AbsoluteSum) return hn::Add(total, hn::Abs(x));
+  if constexpr (kFold == Fold::SquareSum) return hn::MulAdd(x, x, total);
+  if constexpr (kFold == Fold::Product) return hn::Mul(total, x);
+  if constexpr (kFold == Fold::Max) return larger(total, x);
+  if constexpr (kFold == Fold::Min) return smaller(total, x);
+}
+
+/// Evenly spaced places to read, `step` floats apart.
+struct Taps {
+  int64_t count;
+  int64_t step;
+};
+
+template <typename Visit>
+HWY_INLINE void forTaps(const float* from, const Visit& visit) {
+  visit(from);
+}
+template <typename Visit, typename... Inner>
+HWY_INLINE void forTaps(const float* from, const Visit& visit, Taps taps, Inner... inner) {
+  for (int64_t i = 0; i < taps.count; ++i) forTaps(from + i * taps.step, visit, inner...);
+}
+
+/// Folds each of `columns` neighbouring columns over nested taps, and calls emit(vector, firstColumn, count).
+template <Fold kFold, typename Emit, typename... Nested>
+HWY_INLINE void foldColumns(const float* from, int64_t columns, const Emit& emit, Nested... taps) {
+  int64_t column = 0;
+  // Several vectors at once hide the latency of each fold and share the loops' cost.
+  const auto foldVectors = [&]<int kVectors>(std::integral_constant<int, kVectors>, auto count) HWY_ATTR {
+    Floats totals[kVectors];
+    SD_UNROLL
+    for (Floats& total : totals) total = neutral<kFold>();
+    const auto visit = [&](const float* tap) HWY_ATTR {
+      SD_UNROLL
+      for (int i = 0; i < kVectors; ++i)
+        totals[i] = foldIn<kFold>(totals[i], loadLanes(kFloats, tap + i * kLanes, count));
+    };
+    forTaps(from + column, visit, taps...);
+    SD_UNROLL
+    for (int i = 0; i < kVectors; ++i, column += kLanes) emit(totals[i], column, count);
+  };
+  while (column + 4 * kLanes <= columns) foldVectors(std::integral_constant<int, 4>(), AllLanes());
+  if (column + 2 * kLanes <= columns) foldVectors(std::integral_constant<int, 2>(), AllLanes());
+  while (column < columns) foldVectors(std::integral_constant<int, 1>(), HWY_MIN(kLanes, columns - column));
+}
+
+}  // namespace sd::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+
+#include "execution/cpu_features.h"
+
+namespace sd::cpu {
+
+/// How a run of floats becomes one. All pass NaN on.
+enum class Fold { Sum, AbsoluteSum, SquareSum, Product, Max, Min };
+/// The fold that joins partial results.
+constexpr Fold merging(Fold fold) { return fold < Fold::Product ? Fold::Sum : fold; }
+
+struct ReductionRoutines {
+  /// to[r] = scale * fold(from[r * length] and the rest of that row).
+  void (*rows)(const float* from, int64_t rows, int64_t length, float scale, float* to);
+  /// to[c] = scale * fold(from[c], from[c + stride] and so on, `length` in all).
+  void (*columns)(const float* from, int64_t columns, int64_t length, int64_t stride, float scale, float* to);
+};
+ReductionRoutines reductionRoutines(Isa isa, Fold fold);
+
+/// These work on contiguous rows, or on columns whose elements lie `stride` apart. `from` may be `to`.
+struct NormalizationRoutines {
+  void (*softmaxRows)(const float* from, float* to, int64_t rows, int64_t length, bool logarithm);
+  void (*softmaxColumns)(const float* from, float* to, int64_t columns, int64_t length, int64_t stride, bool logarithm);
+  /// The gain and the bias are rows too, or null.
+  void (*layerNormRows)(const float* from, float* to, int64_t rows, int64_t length, const float* gain,
+                        const float* bias, float epsilon);
+};
+NormalizationRoutines normalizationRoutines(Isa isa);
+
+}  // namespace sd::cpu
