@@ -1,0 +1,120 @@
+#include "graph/test_graph.h"
+
+namespace sd::test {
+namespace {
+
+using namespace ops;
+
+// Builds graphs on images [batch, channels, side, side] that hold for any batch and side, so that one model meets many
+// shapes. Every op keeps values near [-1, 1], so that one tolerance serves all depths.
+class RandomGraph : public TestGraph {
+ public:
+  RandomGraph(const Shape& shape, bool fixed) {
+    images_.push_back({input(shape, fixed), shape[1]});
+    for (int64_t count = randomInt(3, 25); count > 0; --count) images_.push_back(grow(pick()));
+    addOutput(images_.back().id);
+    for (int64_t count = randomInt(0, 2); count > 0; --count) addOutput(pick().id);
+  }
+
+ private:
+  struct Image {
+    ValueId id;
+    int64_t channels;
+  };
+
+  // Mostly the newest, which makes chains that passes can fuse.
+  Image pick() { return randomInt(0, 2) > 0 ? images_.back() : images_[randomInt(0, std::ssize(images_) - 1)]; }
+  ValueId partnerOf(const Image& x) {
+    for (int attempt = 0; attempt < 4; ++attempt) {
+      const Image other = images_[randomInt(0, std::ssize(images_) - 1)];
+      if (other.channels == x.channels) return other.id;
+    }
+    return randomInt(0, 1) == 0 ? weights({x.channels, 1, 1}) : scalar(0.75F);
+  }
+  ValueId permuted(ValueId x, const AxisOrder& order) { return add<permute>({x}, {.iArgs = order}); }
+
+  Image grow(const Image& x) {
+    const int64_t c = x.channels;
+    const int64_t width = randomInt(1, 10);
+    switch (randomInt(0, 13)) {
+      case 0: {
+        const std::array unary{&relu::kDef,    &ops::tanh::kDef, &neg::kDef,
+                               &sigmoid::kDef, &ops::abs::kDef,  &identity::kDef};
+        return {add(*unary[randomInt(0, unary.size() - 1)], {x.id}), c};
+      }
+      case 1: return {add<ops::add>({partnerOf(x), x.id}), c};
+      case 2: {
+        const std::array binary{&subtract::kDef, &maximum::kDef, &minimum::kDef};
+        return {add(*binary[randomInt(0, binary.size() - 1)], {x.id, partnerOf(x)}), c};
+      }
+      case 3: return {add<multiply>({x.id, randomInt(0, 1) == 0 ? weights({c, 1, 1}) : scalar(-0.5F)}), c};
+      case 4: return {add<multiply>({x.id, add<sigmoid>({randomInt(0, 1) == 0 ? x.id : partnerOf(x)})}), c};
+      case 5: return {conv(x.id, c, width), width};
+      case 6: return {add<ops::tanh>({conv(x.id, c, c, 3, 1)}), c};
+      case 7:
+        return {permuted(add<matmul>({permuted(x.id, {0, 2, 3, 1}), weights({c, width}, -0.3, 0.3)}), {0, 3, 1, 2}),
+                width};
+      case 8: return {permuted(x.id, {0, 1, 3, 2}), c};
+      case 9: return slice(x);
+      case 10: return c % 2 == 0 ? shuffle(x) : Image{add<softmax>({x.id}, {.iArgs = {1}}), c};
+      case 11:
+        return {add<batchnorm>({x.id, weights({c}), weights({c}, 1, 2), weights({c}), weights({c})},
+                               BatchNormArgs{.axes = {1}}.encode()),
+                c};
+      default: return c > 24 ? slice(x) : join(x, pick());
+    }
+  }
+
+  Image slice(const Image& x) {
+    const int64_t first = randomInt(0, x.channels - 1);
+    if (randomInt(0, 3) == 0) {
+      return {add<slice_axes>({x.id}, SliceAxesArgs{{first}, {-1000}, {1}, {-1}}.encode()), first + 1};
+    }
+    const int64_t end = randomInt(first + 1, x.channels);
+    return {add<slice_axes>({x.id, integers({first}), integers({end}), integers({1})}), end - first};
+  }
+
+  Image join(const Image& a, const Image& b) {
+    return {add<concat>({a.id, b.id}, {.iArgs = {1}}), a.channels + b.channels};
+  }
+
+  Image shuffle(const Image& x) {
+    const ValueId shape = add<shape_of>({x.id});
+    const auto sizes = [&](std::initializer_list<int64_t> axes) { return add<gather>({shape, integers(axes)}); };
+    const ValueId split = add<concat>({sizes({0}), integers({2, x.channels / 2}), sizes({2, 3})});
+    return {add<reshape>({permuted(add<reshape>({x.id, split}), {0, 2, 1, 3, 4}), shape}), x.channels};
+  }
+
+  std::vector<Image> images_;
+};
+
+TEST(RandomGraphs, PlannedAndOptimisedResultsMatchEagerOnes) {
+  for (int round = 0; round < 400 && !HasFailure(); ++round) {
+    const bool fixed = round % 3 == 0;
+    const int64_t channels = randomInt(1, 12);
+    const auto someShape = [&](int64_t batch) {
+      const int64_t side = randomInt(1, 7);
+      return Shape{batch, channels, side, side};
+    };
+    RandomGraph g(someShape(randomInt(1, 2)), fixed);
+    const std::array models{Model(g), Model(g, {.optimize = false})};
+    for (const int64_t batch : {1, 0, 3}) {
+      NDArray& x = g.feed["x0"];
+      x = fixed ? random(x.shape()) : random(someShape(batch));
+      if (batch == 3) x = scattered(x);
+      const NDArray before = x.dup();
+      const graph::NamedArrays expected = runNodeByNode(g, g.feed);
+      for (const Model& model : models) {
+        for (const auto& [name, result] : model.run(g.feed)) {
+          EXPECT_TRUE(result.desc().isDense());
+          EXPECT_ARRAY_NEAR(result, expected.at(name), 1e-4)
+              << "round " << round << ", model " << &model - models.data();
+        }
+      }
+      EXPECT_ARRAY_EQ(x, before);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace sd::test
