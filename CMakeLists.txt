@@ -15,6 +15,7 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-psabi)
 include(GNUInstallDirs)
 find_package(Threads REQUIRED)
 find_package(hwy 1.4 REQUIRED)
+find_package(nlohmann_json REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
      src/array/*.cpp src/execution/*.cpp blas/*.cpp src/ops/*.cpp src/helpers/cpu/*.cpp src/graph/*.cpp)
@@ -29,7 +30,7 @@ target_compile_definitions(spindle PRIVATE SPINDLE_VERSION="${PROJECT_VERSION}")
 target_include_directories(spindle
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/spindle>
   PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(spindle PRIVATE hwy::hwy Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(spindle PRIVATE hwy::hwy nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 # Or the linker may check our dependencies against an older copy of Highway in the system.
 target_link_options(spindle INTERFACE $<BUILD_INTERFACE:-Wl,-rpath-link=$<TARGET_FILE_DIR:hwy::hwy>>)
 

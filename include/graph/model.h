@@ -42,6 +42,8 @@ struct MemoryUse {
   int64_t cachedPlans = 0;
 };
 
+struct Profile;
+
 /// A compiled graph. Copies share it, and any number of threads may run it at once.
 class Model {
  public:
@@ -70,6 +72,8 @@ class Model {
   void releaseSpareMemory() const;
 
  private:
+  friend Profile profile(const Model& model, const NamedArrays& inputs, int runs);
+
   class Impl;
   std::shared_ptr<Impl> impl_;
 };

@@ -88,7 +88,10 @@ std::shared_ptr<const Plan> Model::Impl::planFor(InputArrays arrays) {
   const Stopwatch stopwatch;
   const FlushDenormals flush;
   std::shared_ptr<const Plan> plan = makePlan(program, weights, arrays);
-  if (firstPlanSeconds == 0) firstPlanSeconds = stopwatch.seconds();
+  if (firstPlanSeconds == 0) {
+    firstPlanSeconds = stopwatch.seconds();
+    firstPackSeconds = std::min<double>(weights.secondsSpent(), firstPlanSeconds);
+  }
   plans.add(hash, plan);
   return plan;
 }

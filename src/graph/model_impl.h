@@ -36,8 +36,9 @@ class Model::Impl {
   RunStatePool states;
 
   double rewriteSeconds = 0;
-  /// Making the first plan, with the weights that it packs.
+  /// Making the first plan, and the part of that which went into weights.
   std::atomic<double> firstPlanSeconds = 0;
+  std::atomic<double> firstPackSeconds = 0;
 };
 
 }  // namespace sd::graph

@@ -15,6 +15,7 @@ void addCommand(CLI::App& app, const std::string& name, const std::string& summa
 // One file each.
 void addRunCommand(CLI::App& app);
 void addBenchCommand(CLI::App& app);
+void addProfileCommand(CLI::App& app);
 void addConvertCommand(CLI::App& app);
 void addInspectCommand(CLI::App& app);
 void addCheckCommand(CLI::App& app);

@@ -16,8 +16,8 @@ int dispatch(int argc, char** argv) {
   CLI::App app("Runs, times and converts ONNX and .sdfb models.", "spindle");
   app.set_version_flag("--version", SPINDLE_VERSION);
   app.require_subcommand(0, 1);
-  for (const auto add :
-       {addRunCommand, addBenchCommand, addConvertCommand, addInspectCommand, addCheckCommand, addOpsCommand}) {
+  for (const auto add : {addRunCommand, addBenchCommand, addProfileCommand, addConvertCommand, addInspectCommand,
+                         addCheckCommand, addOpsCommand}) {
     add(app);
   }
   try {

@@ -155,7 +155,8 @@ struct Gather {
     const auto method = rowBytes == 4   ? &Gather::run<Index, 4>
                         : rowBytes == 8 ? &Gather::run<Index, 8>
                                         : &Gather::run<Index, 0>;
-    return {"cpu/gather", [*this, method](const RunContext& arrays) { (this->*method)(arrays); }};
+    const auto run = [*this, method](const RunContext& arrays) { (this->*method)(arrays); };
+    return {.name = "cpu/gather", .run = run, .tableInputs = 1};
   }
 };
 
