@@ -25,3 +25,4 @@ target_link_libraries(cli_tests PRIVATE nlohmann_json::nlohmann_json)
 target_compile_definitions(cli_tests PRIVATE
   SPINDLE_PROGRAM="$<TARGET_FILE:spindle_cli>" CMAKE_PROGRAM="${CMAKE_COMMAND}")
 add_dependencies(cli_tests spindle_cli)
+target_link_libraries(graph_tests PRIVATE nlohmann_json::nlohmann_json)

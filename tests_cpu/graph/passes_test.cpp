@@ -144,5 +144,31 @@ TEST_F(Passes, ASoftmaxOverAnotherAxisIsNoAttention) {
             (Names{"matmul", "softmax", "matmul"}));
 }
 
+TEST_F(Passes, ElementwiseTreesRunInOnePassOnEveryInstructionSet) {
+  const ValueId x = input({2, 3, 5, 7});
+  const ValueId left = add<ops::tanh>({add<softplus>({sum(x, input({2, 1, 1, 7}))})});
+  const ValueId right = add<divide>({scalar(2), add<ops::exp>({times(x, input({3, 5, 1}))})});
+  EXPECT_EQ(checkedSteps(add<subtract>({left, add<clipbyvalue>({right, scalar(1), scalar(3)})})),
+            Names{"elementwise_chain"});
+  for (const Isa isa : availableIsas()) {
+    const Model model(*this, {.kernels = {.isa = isa}});
+    for (const int64_t width : {1, 16, 300, 1025}) {
+      feed["x0"] = random({2, 3, 5, width});
+      feed["x1"] = random({2, 1, 1, width});
+      EXPECT_ARRAY_NEAR(model.run(feed).begin()->second, runNodeByNode(*this, feed).begin()->second, 1e-5);
+    }
+  }
+}
+
+TEST_F(Passes, AnElementwiseChainDoesNotRepeatASmallStep) {
+  EXPECT_EQ(checkedSteps(times(input({4, 300}), add<sigmoid>({input({4, 1})}))), (Names{"sigmoid", "multiply"}));
+}
+
+TEST_F(Passes, ALongElementwiseChainIsCutIntoSeveral) {
+  ValueId value = input({300});
+  for (int i = 0; i < 12; ++i) value = add<ops::sin>({sum(value, weights({300}))});
+  EXPECT_EQ(checkedSteps(value), Names(2, "elementwise_chain"));
+}
+
 }  // namespace
 }  // namespace sd::test

@@ -17,6 +17,7 @@ void optimize(Rewriter& graph) {
            fuseConvolutionPadding,
            fuseConvolutionEpilogues,
            fuseWindowChains,
+           fuseElementwiseChains,
        }) {
     pass(graph);
   }

@@ -29,5 +29,7 @@ void fuseConvolutionPadding(Rewriter& graph);
 void fuseConvolutionEpilogues(Rewriter& graph);
 /// Joins a depthwise convolution or a max pool with the convolution before it and the pointwise one after it.
 void fuseWindowChains(Rewriter& graph);
+/// Joins the f32 elementwise nodes that are left into one pass over memory each.
+void fuseElementwiseChains(Rewriter& graph);
 
 }  // namespace sd::graph

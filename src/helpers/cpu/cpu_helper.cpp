@@ -15,6 +15,7 @@ class CpuHelper final : public ops::Helper {
     addReductionKernels(table_);
     addDataMovementKernels(table_);
     addElementwiseKernels(table_);
+    addElementwiseChainKernels(table_);
     addAttentionKernels(table_);
     addConvolutionKernels(table_);
     addMatmulKernels(table_);

@@ -22,6 +22,7 @@ void addPoolingKernels(KernelTable& table);
 void addReductionKernels(KernelTable& table);
 void addDataMovementKernels(KernelTable& table);
 void addElementwiseKernels(KernelTable& table);
+void addElementwiseChainKernels(KernelTable& table);
 void addAttentionKernels(KernelTable& table);
 void addConvolutionKernels(KernelTable& table);
 void addMatmulKernels(KernelTable& table);

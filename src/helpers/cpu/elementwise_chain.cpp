@@ -1,0 +1,173 @@
+#include "ops/fused/elementwise_chain.h"
+
+#include <utility>
+
+#include "execution/thread_pool.h"
+#include "helpers/cpu/block_loop.h"
+#include "helpers/cpu/kernel_table.h"
+#include "helpers/cpu/simd/elementwise_routines.h"
+#include "ops/declarable/pairwise.h"
+#include "ops/declarable/unary.h"
+
+namespace sd::cpu {
+namespace {
+
+using ops::ChainArgs;
+
+// A few blocks of this many floats fit in L1 together, and a routine's call is small beside its work.
+constexpr int64_t kBlockElements = 1024;
+constexpr int64_t kFloatBytes = sizeof(float);
+// Steps name arrays by number: the output, the inputs, then blocks of intermediate results. A step overwrites an
+// intermediate operand, so only those that read nothing but inputs need a new block.
+constexpr int kArrays = 1 + ChainArgs::kMaxInputs;
+constexpr int kTemporaries = ChainArgs::kMaxSteps / 2;
+
+BlockRoutine* routineFor(Isa isa, const ops::OpDef* op) {
+  using namespace ops;
+  static constexpr std::pair<const OpDef*, Pairwise> kPairwise[] = {
+      {&add::kDef, Pairwise::Add},        {&subtract::kDef, Pairwise::Subtract}, {&multiply::kDef, Pairwise::Multiply},
+      {&divide::kDef, Pairwise::Divide},  {&Pow::kDef, Pairwise::Power},         {&maximum::kDef, Pairwise::Maximum},
+      {&minimum::kDef, Pairwise::Minimum}};
+  static constexpr std::pair<const OpDef*, Unary> kUnary[] = {{nullptr, Unary::Activate},
+                                                              {&neg::kDef, Unary::Negate},
+                                                              {&abs::kDef, Unary::Abs},
+                                                              {&square::kDef, Unary::Square},
+                                                              {&sqrt::kDef, Unary::Sqrt},
+                                                              {&rsqrt::kDef, Unary::Rsqrt},
+                                                              {&Reciprocal::kDef, Unary::Reciprocal},
+                                                              {&exp::kDef, Unary::Exp},
+                                                              {&log::kDef, Unary::Log},
+                                                              {&erf::kDef, Unary::Erf},
+                                                              {&sin::kDef, Unary::Sin},
+                                                              {&cos::kDef, Unary::Cos},
+                                                              {&softplus::kDef, Unary::Softplus}};
+  for (const auto& [candidate, function] : kPairwise) {
+    if (candidate == op) return pairwiseRoutine(isa, function, DataType::FLOAT32);
+  }
+  for (const auto& [candidate, function] : kUnary) {
+    if (candidate == op) return unaryRoutine(isa, function);
+  }
+  return nullptr;
+}
+
+// Cuts the arrays into blocks of whole or partial rows, and takes each block through every step.
+class Chain {
+ public:
+  explicit Chain(const BindContext& context) : inputs_(context.call().inputs.size()), threads_(context.threads()) {
+    const TensorDesc& output = context.output();
+    std::array<Strides, kArrays> strides;
+    strides.fill(Strides(output.shape.size()));
+    strides[0] = output.strides;
+    for (size_t i = 0; i < inputs_; ++i) strides[1 + i] = context.input(i).broadcastTo(output.shape).strides;
+    const StridedLoop<kArrays> loop(output.shape, strides);
+    columns_ = loop.row();
+    outer_ = loop.outerAxes();
+    if (!outer_.empty()) {
+      rows_ = outer_.back();
+      outer_.pop_back();
+    }
+    blockColumns_ = std::min(columns_.size, kBlockElements);
+    blockRows_ = std::min(rows_.size, kBlockElements / blockColumns_);
+    columnBlocks_ = ceilDiv(columns_.size, blockColumns_);
+    rowBlocks_ = ceilDiv(rows_.size, blockRows_);
+    blocks_ = loop.rows() / rows_.size * rowBlocks_ * columnBlocks_;
+  }
+
+  bool hasUsableRows() const {
+    return std::ranges::all_of(columns_.strides, [](int64_t stride) { return stride == 0 || stride == 1; });
+  }
+
+  // False if a step has no routine, or there are too few temporaries.
+  bool compile(const ChainArgs& args, Isa isa) {
+    int unused = kArrays;
+    steps_.reserve(args.steps.size());
+    for (const ChainArgs::Step& source : args.steps) {
+      Step step{routineFor(isa, source.op), {.activation = source.activation}, {unused}};
+      for (size_t i = 0; i < 2; ++i) {
+        const int operand = source.operands[i];
+        step.arrays[1 + i] =
+            operand < ChainArgs::kMaxInputs ? 1 + operand : steps_[operand - ChainArgs::kMaxInputs].arrays[0];
+        if (step.arrays[1 + i] >= kArrays) step.arrays[0] = step.arrays[1 + i];
+      }
+      if (steps_.size() + 1 == args.steps.size()) step.arrays[0] = 0;
+      if (step.arrays[0] == unused) ++unused;
+      if (step.routine == nullptr || unused > kArrays + kTemporaries) return false;
+      for (size_t i = 0; i < step.arrays.size(); ++i) {
+        const int array = step.arrays[i];
+        step.layout.rowSteps[i] = kFloatBytes * (array < kArrays ? rows_.strides[array] : blockColumns_);
+        step.layout.columnSteps[i] = kFloatBytes * (array < kArrays ? columns_.strides[array] : 1);
+      }
+      steps_.push_back(step);
+    }
+    grain_ = ceilDiv(kCostlyGrain, blockRows_ * blockColumns_);
+    return true;
+  }
+
+  void operator()(const RunContext& run) const {
+    parallelRanges(blocks_, grain_, threads_,
+                   [&](int64_t begin, int64_t end, int /*slot*/) { runBlocks(run, begin, end); });
+  }
+
+ private:
+  using Axis = StridedLoop<kArrays>::Axis;
+  struct Step {
+    BlockRoutine* routine;
+    BlockLayout layout;
+    std::array<int, 3> arrays;
+  };
+
+  void runBlocks(const RunContext& run, int64_t begin, int64_t end) const {
+    alignas(kCacheLineBytes) std::byte temporaries[kTemporaries][kBlockElements * kFloatBytes];
+    std::array<std::byte*, kArrays + kTemporaries> arrays;
+    for (int i = 0; i < kTemporaries; ++i) arrays[kArrays + i] = temporaries[i];
+    for (int64_t block = begin; block < end; ++block) {
+      arrays[0] = run.outputs[0];
+      std::copy_n(run.inputs, inputs_, &arrays[1]);
+      int64_t rest = block;
+      // Moves along one axis, and returns the position.
+      const auto advance = [&](const Axis& axis, int64_t count, int64_t length) {
+        if (rest == 0) return int64_t{0};
+        const int64_t position = std::exchange(rest, rest / count) % count * length;
+        for (size_t i = 0; i <= inputs_; ++i) arrays[i] += position * axis.strides[i] * kFloatBytes;
+        return position;
+      };
+      const int64_t columns = std::min(blockColumns_, columns_.size - advance(columns_, columnBlocks_, blockColumns_));
+      const int64_t rows = std::min(blockRows_, rows_.size - advance(rows_, rowBlocks_, blockRows_));
+      for (size_t axis = outer_.size(); axis-- > 0;) advance(outer_[axis], outer_[axis].size, 1);
+      for (const Step& step : steps_) {
+        step.routine(step.layout, {arrays[step.arrays[0]], arrays[step.arrays[1]], arrays[step.arrays[2]]}, rows,
+                     columns);
+      }
+    }
+  }
+
+  size_t inputs_;
+  int threads_;
+  Axis columns_{1, {}};
+  Axis rows_{1, {}};
+  SmallVector<Axis, 4> outer_;
+  int64_t blockColumns_;
+  int64_t blockRows_;
+  int64_t columnBlocks_;
+  int64_t rowBlocks_;
+  int64_t blocks_;
+  int64_t grain_ = 1;
+  std::vector<Step> steps_;
+};
+
+Binding bindChain(BindContext& context) {
+  const ChainArgs args = ChainArgs::from(context.call().args);
+  Chain chain(context);
+  if (!chain.hasUsableRows()) return Declined{"the arrays are not contiguous along one axis"};
+  if (!chain.compile(args, context.isa())) return Declined{"no vector code for these steps"};
+  return Kernel{.name = "cpu/elementwise-chain",
+                .run = std::move(chain),
+                .inPlaceInputs = (1U << ChainArgs::kMaxInputs) - 1,
+                .flops = context.output().length() * std::ssize(args.steps)};
+}
+
+}  // namespace
+
+void addElementwiseChainKernels(KernelTable& table) { table[&ops::elementwise_chain::kDef] = bindChain; }
+
+}  // namespace sd::cpu

@@ -1,0 +1,68 @@
+#include "ops/fused/elementwise_chain.h"
+
+#include "ops/common/rules.h"
+#include "ops/declarable/pairwise.h"
+#include "ops/declarable/unary.h"
+
+namespace sd::ops {
+namespace {
+
+constexpr std::array<const OpDef*, 20> kOps{
+    nullptr,        &add::kDef, &subtract::kDef, &multiply::kDef, &divide::kDef, &Pow::kDef,     &maximum::kDef,
+    &minimum::kDef, &neg::kDef, &abs::kDef,      &square::kDef,   &sqrt::kDef,   &rsqrt::kDef,   &Reciprocal::kDef,
+    &exp::kDef,     &log::kDef, &erf::kDef,      &sin::kDef,      &cos::kDef,    &softplus::kDef};
+
+TensorTypes infer(const OpCall& call) {
+  for (size_t i = 0; i < call.inputs.size(); ++i) inputOfType(call, i, DataType::FLOAT32);
+  std::optional<Shape> result;
+  for (const ChainArgs::Step& step : ChainArgs::from(call.args).steps) {
+    const auto shapeOf = [&](int operand) {
+      return operand < ChainArgs::kMaxInputs ? call.input(operand).shape : result.value_or(Shape());
+    };
+    const Shape shape = broadcastShapes(shapeOf(step.operands[0]), shapeOf(step.operands[1]));
+    if (result && shape != *result) throw unsupported("the steps' shapes differ: {} and {}", *result, shape);
+    result = shape;
+  }
+  if (!result) throw badArgument("there are no steps");
+  return {{DataType::FLOAT32, *result}};
+}
+
+}  // namespace
+
+bool ChainArgs::canChain(const OpDef& op) { return std::ranges::count(kOps, &op) > 0; }
+
+ChainArgs ChainArgs::from(const OpArgs& args) {
+  ChainArgs chain;
+  const int64_t count = inRange(std::ssize(args.iArgs) / 4, 0, kMaxSteps, "the number of steps");
+  for (int64_t s = 0; s < count; ++s) {
+    const auto operand = [&](size_t i) {
+      return static_cast<int>(inRange(args.i(i), 0, kMaxInputs + s - 1, "an operand"));
+    };
+    chain.steps.push_back({kOps[inRange(args.i(4 * s), 0, kOps.size() - 1, "a step's op")],
+                           activationArgument(args, 4 * s + 1, 2 * s),
+                           {operand(4 * s + 2), operand(4 * s + 3)}});
+  }
+  return chain;
+}
+
+OpArgs ChainArgs::encode() const {
+  OpArgs args;
+  for (const auto& [op, activation, operands] : steps) {
+    const std::array<int64_t, 4> fields{std::ranges::find(kOps, op) - kOps.begin(),
+                                        static_cast<int64_t>(activation.kind), operands[0], operands[1]};
+    args.iArgs.append(fields.begin(), fields.end());
+    args.tArgs.push_back(activation.alpha);
+    args.tArgs.push_back(activation.beta);
+  }
+  return args;
+}
+
+const OpDef elementwise_chain::kDef{
+    .name = "elementwise_chain",
+    .summary = "f32 arrays: the result of several elementwise steps",
+    .maxInputs = ChainArgs::kMaxInputs,
+    .infer = infer,
+    .outputOrder = orderOfWidestInput,
+};
+
+}  // namespace sd::ops
