@@ -35,7 +35,7 @@ std::string readFile(const fs::path& path) {
 
 std::optional<fs::path> findTestData(const fs::path& name) {
   const char* folder = std::getenv("SPINDLE_TEST_DATA");
-  const fs::path path = fs::absolute(folder != nullptr ? folder : "../shared/data") / name;
+  fs::path path = fs::absolute(folder != nullptr ? folder : "../shared/data") / name;
   if (fs::exists(path)) return path;
   if (std::getenv("SPINDLE_REQUIRE_TEST_DATA") != nullptr) ADD_FAILURE() << path << " is missing";
   return std::nullopt;

@@ -101,7 +101,7 @@ class CheckCommand {
   }
 
   void compare(const std::string& name, const NDArray& actual, const NDArray& expected) const {
-    const TensorType type = expected.desc();
+    const TensorType& type = expected.desc();
     if (TensorType(actual.desc()) != type)
       throw badShape("output '{}' is {}, not {}", name, TensorType(actual.desc()), type);
     const int64_t index =

@@ -52,11 +52,17 @@ graph::InputType readInputType(const fb::InputType& stored) {
   return type;
 }
 
+/// A list that the file leaves out is empty.
+template <typename List, typename Stored>
+List readList(const flatbuffers::Vector<Stored>* stored) {
+  return stored == nullptr ? List() : List(stored->data(), stored->data() + stored->size());
+}
+
 ops::OpArgs readArgs(const fb::Node& node) {
   ops::OpArgs args;
-  if (node.i_args() != nullptr) args.iArgs.append(node.i_args()->begin(), node.i_args()->end());
-  if (node.t_args() != nullptr) args.tArgs.append(node.t_args()->begin(), node.t_args()->end());
-  if (node.b_args() != nullptr) args.bArgs.append(node.b_args()->begin(), node.b_args()->end());
+  args.iArgs = readList<decltype(args.iArgs)>(node.i_args());
+  args.tArgs = readList<decltype(args.tArgs)>(node.t_args());
+  args.bArgs = readList<decltype(args.bArgs)>(node.b_args());
   if (node.d_args() != nullptr) {
     for (const uint8_t number : *node.d_args()) args.dArgs.push_back(dataTypeFromNumber(number));
   }
@@ -103,7 +109,7 @@ class GraphReader {
   }
 
   NDArray readTensor(const fb::Tensor& tensor) const {
-    const TensorType type{dataTypeFromNumber(tensor.dtype()), Shape(tensor.shape()->begin(), tensor.shape()->end())};
+    const TensorType type{dataTypeFromNumber(tensor.dtype()), readList<Shape>(tensor.shape())};
     const std::string_view bytes = weights_.bytesAt(*tensor.data());
     // Bools are read as they are borrowed.
     if (type.dtype == DataType::BOOL) weights_.verify(borrowStored(bytes, {DataType::UINT8, type.shape}, nullptr));
