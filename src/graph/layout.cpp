@@ -32,9 +32,12 @@ class Layout {
  public:
   Layout(const Program& program, WeightStore& weights, const Signature& signature, const Refused& refused)
       : program_(program), weights_(weights), refused_(refused) {
+    constexpr size_t kUsualDistinct = 64;
     const size_t nodeCount = program.instructions().size();
     schedule_.tensors.reserve(program.graph().values().size() + 16);
     schedule_.tensors.resize(program.graph().values().size());
+    schedule_.descs.reserve(kUsualDistinct);
+    outcomes_.reserve(kUsualDistinct);
     schedule_.buffers.reserve(nodeCount);
     schedule_.tasks.reserve(nodeCount);
     schedule_.operands.reserve(4 * nodeCount);
@@ -85,43 +88,41 @@ class Layout {
       for (const Instruction& part : instruction.unfused) visit(part);
       return;
     }
-    const Node& node = *instruction.node;
     if (outcome->kind == Outcome::Kind::View) return addViews(instruction, *outcome);
-    for (size_t i = 0; i < node.outputs.size(); ++i) {
-      schedule_.tensors[node.outputs[i]] = outcome->outputs[i];
-      if (outcome->kind == Outcome::Kind::Task) schedule_.allocate(node.outputs[i], outcome->outputs[i].desc);
+    for (size_t i = 0; i < instruction.outputs.size(); ++i) {
+      schedule_.tensors[instruction.outputs[i]] = outcome->outputs[i];
+      if (outcome->kind == Outcome::Kind::Task) schedule_.allocate(instruction.outputs[i], outcome->outputs[i].desc);
     }
     if (outcome->kind == Outcome::Kind::Task) {
-      schedule_.tasks.push_back(schedule_.makeTask(&instruction, false, node.inputs, node.outputs));
+      schedule_.tasks.push_back(schedule_.makeTask(&instruction, false, instruction.inputs, instruction.outputs));
     }
   }
 
   void addViews(const Instruction& instruction, const Outcome& outcome) {
-    const Node& node = *instruction.node;
-    ValueId source = node.inputs[0];
+    ValueId source = instruction.inputs[0];
     if (outcome.copyTo != nullptr) {
       source = schedule_.addTensor({});
       schedule_.allocate(source, outcome.copyTo);
-      schedule_.tasks.push_back(schedule_.makeCopy(&instruction, node.inputs[0], source));
+      schedule_.tasks.push_back(schedule_.makeCopy(&instruction, instruction.inputs[0], source));
     }
     const Schedule::Tensor base = schedule_.tensors[source];
     schedule_.buffers[base.buffer].hasViews = true;
-    for (size_t i = 0; i < node.outputs.size(); ++i) {
+    for (size_t i = 0; i < instruction.outputs.size(); ++i) {
       const Schedule::Tensor& view = outcome.outputs[i];
-      schedule_.tensors[node.outputs[i]] = {view.desc, nullptr, base.offset + view.offset, base.buffer};
+      schedule_.tensors[instruction.outputs[i]] = {view.desc, nullptr, base.offset + view.offset, base.buffer};
     }
   }
 
   const Outcome& findOutcome(const Instruction& instruction) {
-    const Node& node = *instruction.node;
     const auto isKnown = [&](ValueId id) { return id == kNoValue || schedule_.tensors[id].known != nullptr; };
-    const bool allKnown = node.op->view != nullptr && !node.inputs.empty() ? isKnown(node.inputs[0])
-                                                                           : std::ranges::all_of(node.inputs, isKnown);
-    Key key{uintptr_t{instruction.kind} * 2 + (instruction.unfused.empty() ? 0 : 1)};
-    for (size_t i = 0; i < node.inputs.size(); ++i) {
+    const bool allKnown = instruction.op->view != nullptr && !instruction.inputs.empty()
+                              ? isKnown(instruction.inputs[0])
+                              : std::ranges::all_of(instruction.inputs, isKnown);
+    Key key{instruction.kind};
+    for (size_t i = 0; i < instruction.inputs.size(); ++i) {
       const Schedule::Tensor tensor =
-          node.inputs[i] == kNoValue ? Schedule::Tensor{} : schedule_.tensors[node.inputs[i]];
-      const bool byContents = node.op->readsForShape(i) || (allKnown && !node.op->ignoresContents);
+          instruction.inputs[i] == kNoValue ? Schedule::Tensor{} : schedule_.tensors[instruction.inputs[i]];
+      const bool byContents = instruction.op->readsForShape(i) || (allKnown && !instruction.op->ignoresContents);
       // The low bit tells an array from its description, which has the same address.
       key.push_back(byContents ? reinterpret_cast<uintptr_t>(tensor.known) + 1
                                : reinterpret_cast<uintptr_t>(tensor.desc));
@@ -132,7 +133,7 @@ class Layout {
     try {
       outcome = decide(instruction, allKnown);
     } catch (const Error& error) {
-      if (instruction.unfused.empty()) throw error.within(toString(node));
+      if (instruction.unfused.empty()) throw error.within(toString(*instruction.node));
     }
     return outcomes_.emplace(key, outcome).first->second;
   }

@@ -53,7 +53,7 @@ class ConcatPlacement {
   explicit ConcatPlacement(Schedule& schedule) : schedule_(schedule), hosts_(schedule.buffers.size()) {}
 
   static bool applies(const Schedule& schedule, const Task& task) {
-    if (task.isCopy || task.instruction->node->op != &ops::concat::kDef) return false;
+    if (task.isCopy || task.instruction->op != &ops::concat::kDef) return false;
     return std::ranges::all_of(schedule.inputsOf(task),
                                [&](ValueId id) { return id != kNoValue && schedule.tensors[id].desc->rank() > 0; });
   }

@@ -1,23 +1,31 @@
 #include "graph/program.h"
 
 namespace sd::graph {
-namespace {
 
-uint32_t kindOf(const Node& node, bool decidesShapes, std::unordered_multimap<uint64_t, Instruction>& kinds) {
-  const uint64_t hash = hashOf(*node.op, node.args);
-  for (auto [match, end] = kinds.equal_range(hash); match != end; ++match) {
-    const Instruction& known = match->second;
-    if (known.node->op == node.op && identical(known.node->args, node.args) && known.decidesShapes == decidesShapes &&
-        known.node->outputs.size() == node.outputs.size()) {
-      return known.kind;
+class Program::Kinds {
+ public:
+  uint32_t of(const Node& node, bool decidesShapes) {
+    const uint64_t hash = hashOf(*node.op, node.args);
+    for (auto [match, end] = known_.equal_range(hash); match != end; ++match) {
+      const auto& [other, decides, kind] = match->second;
+      if (other->op == node.op && identical(other->args, node.args) && decides == decidesShapes &&
+          other->outputs.size() == node.outputs.size() && other->unfused.empty() == node.unfused.empty()) {
+        return kind;
+      }
     }
+    const auto kind = static_cast<uint32_t>(known_.size());
+    known_.emplace(hash, Example{&node, decidesShapes, kind});
+    return kind;
   }
-  const auto kind = static_cast<uint32_t>(kinds.size());
-  kinds.emplace(hash, Instruction{&node, kind, decidesShapes});
-  return kind;
-}
 
-}  // namespace
+ private:
+  struct Example {
+    const Node* node;
+    bool decidesShapes;
+    uint32_t kind;
+  };
+  std::unordered_multimap<uint64_t, Example> known_;
+};
 
 Program::Program(Rewriter::Result rewritten, const ops::KernelOptions& options)
     : graph_(std::move(rewritten.graph)),
@@ -38,7 +46,13 @@ std::vector<Instruction> Program::analyse(const std::vector<Node>& nodes, Kinds&
   for (size_t n = nodes.size(); n-- > 0;) {
     const Node& node = nodes[n];
     const bool decides = std::ranges::any_of(node.outputs, [&](ValueId output) { return decidesShapes(output); });
-    instructions[n] = {&node, kindOf(node, decides, kinds), decides, analyse(node.unfused, kinds)};
+    instructions[n] = {&node,
+                       node.op,
+                       {node.inputs.begin(), node.inputs.end()},
+                       {node.outputs.begin(), node.outputs.end()},
+                       kinds.of(node, decides),
+                       decides,
+                       analyse(node.unfused, kinds)};
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (node.inputs[i] != kNoValue && (node.op->readsForShape(i) || (decides && !node.op->ignoresContents))) {
         decidesShapes_[node.inputs[i]] = true;

@@ -7,9 +7,13 @@
 
 namespace sd::graph {
 
-/// A node, with what the planner needs to know of it on every shape.
+/// A node, with what the planner needs to know of it on every shape. A run leaves the caches cold for the next
+/// plan, so all that a repeated layer needs lies here, in order, and the node itself is not read.
 struct Instruction {
   const Node* node;
+  const ops::OpDef* op;
+  SmallVector<ValueId, 4> inputs;
+  SmallVector<ValueId, 2> outputs;
   /// Shared by instructions that give equal results on equal inputs.
   uint32_t kind;
   /// A shape depends on its results, so it is computed while planning.
@@ -41,7 +45,7 @@ class Program {
   const std::vector<Constant>& constants() const { return constants_; }
 
  private:
-  using Kinds = std::unordered_multimap<uint64_t, Instruction>;
+  class Kinds;
   std::vector<Instruction> analyse(const std::vector<Node>& nodes, Kinds& kinds);
 
   Graph graph_;

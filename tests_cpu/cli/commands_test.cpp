@@ -56,6 +56,17 @@ TEST_F(Cli, BenchReportsItsFigures) {
   EXPECT_TRUE(contains(succeed({"bench", digits, "--seconds", "0"}), "image f32[1,1,8,8]\nmedian_ms"));
 }
 
+TEST_F(Cli, ProfilePrintsATableAndWritesATraceAndAPage) {
+  const std::string trace = folder / "trace.json";
+  const std::string page = folder / "page.html";
+  const std::string out = succeed({"profile", digits, "--runs", "3", "--trace", trace, "--html", page});
+  for (const char* part : {"conv2d+relu", "floor us", "median of 3 runs", "Load: read"})
+    EXPECT_TRUE(contains(out, part));
+  EXPECT_GT(nlohmann::json::parse(readFile(trace)).at("traceEvents").size(), 6);
+  EXPECT_TRUE(contains(readFile(page), "<h1>digits.onnx</h1>"));
+  EXPECT_TRUE(exitsWith(1, {"profile", digits, "--runs", "1", "--html", folder / "none/page.html"}, "cannot write"));
+}
+
 TEST_F(Cli, InspectShowsInputsOutputsAndOps) {
   const std::string out = succeed({"inspect", digits});
   for (const char* part : {"image f32[batch,1,8,8]", "probabilities", "9930 elements", "conv2d"})
