@@ -31,6 +31,20 @@ TEST(PoolKernels, MatchOnRandomWindows) {
   }
 }
 
+TEST(PoolKernels, MatchOnSquareWindows) {
+  for (const ops::OpDef* op : {&ops::maxpool2d::kDef, &ops::avgpool2d::kDef}) {
+    for (int64_t k = 2; k <= 9; ++k) {
+      for (const int64_t s : {1, 2}) {
+        for (const int64_t mode : {0, 1}) {
+          const NDArray x = random({2, 3, randomInt(9, 11), randomInt(9, 50)});
+          const ops::OpArgs args{.iArgs = {k, k, s, s, randomInt(0, 3), randomInt(0, 3), 1, 1, mode, randomInt(0, 2)}};
+          expectKernelsMatchReference(*op, {x}, args, kTolerance);
+        }
+      }
+    }
+  }
+}
+
 TEST(PoolKernels, ShareImagesAmongThreads) {
   expectKernelsMatchReference(ops::maxpool2d::kDef, {random({2, 3, 64, 64})}, {.iArgs = {5, 5, 1, 1, 0, 0, 1, 1, 1}});
   expectKernelsMatchReference(ops::maxpool2d::kDef, {random({1, 72, 23, 23})}, {.iArgs = {3, 3, 2, 2, 1, 1, 1, 1, 0}});

@@ -62,11 +62,24 @@ struct Pool {
         roundUp(axis.output * plan.pixel, kWidestVector) * axis.stride + (axis.extent() - 1) * plan.pixel;
     row.bufferLength = roundUp(std::max(row.inputStart + row.inputLength, row.windowStart + reach), kWidestVector);
     row.bufferRows = std::clamp<int64_t>(kBufferFloats / row.bufferLength, 1, plan.height.positions);
+    row.inputRows = p.window[1].input;
+    row.rowsAbove = p.window[1].padBefore;
     if (p.kind != PoolKind::Average) return;
     for (const PoolSpan& span : spans[2]) scales.insert(scales.end(), plan.pixel, span.scale);
     row.scales = scales.data();
   }
 };
+
+PoolRoutine* chooseRoutine(Isa isa, const PoolProblem& p, int64_t pixel, bool separable) {
+  const Fold fold = p.kind == PoolKind::Max ? Fold::Max : p.kind == PoolKind::Average ? Fold::Sum : Fold::SquareSum;
+  const auto& [depth, height, width] = p.window;
+  const bool square = depth == WindowAxis() && height.kernel == width.kernel && height.stride == width.stride &&
+                      height.dilation == 1 && width.dilation == 1;
+  const bool narrow = (width.kernel - 1) * pixel <= kWidestVector;
+  PoolRoutine* strips =
+      separable && square && narrow ? poolStripsRoutine(isa, fold, width.kernel, width.stride) : nullptr;
+  return strips != nullptr ? strips : poolRoutine(isa, fold, separable);
+}
 
 Binding bindPool(BindContext& context) {
   if (context.input(0).dtype != DataType::FLOAT32) return Declined{"the type is not f32"};
@@ -95,11 +108,10 @@ Binding bindPool(BindContext& context) {
       !channelsInnermost || (p.window[2].stride == 1 && x.spatial[2] == p.channels && y.spatial[2] == p.channels);
   if (separable) pool->planSeparable(p);
 
-  const Fold fold = p.kind == PoolKind::Max ? Fold::Max : p.kind == PoolKind::Average ? Fold::Sum : Fold::SquareSum;
   const int64_t rows = p.batch * plan.imagesPerBatch * plan.depth.positions * plan.height.positions;
   const int64_t bufferFloats = plan.separable.bufferRows * plan.separable.bufferLength;
   const int64_t grain = ceilDiv(ceilDiv(2 * kCheapGrain, taps), plan.width.positions * plan.pixel);
-  const auto run = [=, routine = poolRoutine(context.isa(), fold, separable),
+  const auto run = [=, routine = chooseRoutine(context.isa(), p, plan.pixel, separable),
                     threads = context.threads()](const RunContext& arrays) {
     parallelRanges(rows, grain, threads, [&](int64_t begin, int64_t end, int slot) {
       routine(pool->plan, arrays.input<float>(0), arrays.output<float>(), begin, end,

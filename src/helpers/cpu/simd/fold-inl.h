@@ -37,6 +37,11 @@ struct Taps {
   int64_t count;
   int64_t step;
 };
+/// The same with a count that the compiler can unroll.
+template <int kCount>
+struct FixedTaps {
+  int64_t step;
+};
 
 template <typename Visit>
 HWY_INLINE void forTaps(const float* from, const Visit& visit) {
@@ -45,6 +50,11 @@ HWY_INLINE void forTaps(const float* from, const Visit& visit) {
 template <typename Visit, typename... Inner>
 HWY_INLINE void forTaps(const float* from, const Visit& visit, Taps taps, Inner... inner) {
   for (int64_t i = 0; i < taps.count; ++i) forTaps(from + i * taps.step, visit, inner...);
+}
+template <typename Visit, int kCount, typename... Inner>
+HWY_INLINE void forTaps(const float* from, const Visit& visit, FixedTaps<kCount> taps, Inner... inner) {
+  SD_UNROLL
+  for (int i = 0; i < kCount; ++i) forTaps(from + i * taps.step, visit, inner...);
 }
 
 /// Folds each of `columns` neighbouring columns over nested taps, and calls emit(vector, firstColumn, count).

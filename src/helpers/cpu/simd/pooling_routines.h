@@ -50,6 +50,9 @@ struct PoolPlan {
     int64_t bufferRows;
     /// For averages: a factor for each float of an output row.
     const float* scales;
+    int64_t inputRows;
+    /// Of padding.
+    int64_t rowsAbove;
   } separable;
 };
 
@@ -57,5 +60,8 @@ struct PoolPlan {
 /// 2-norm).
 using PoolRoutine = void(const PoolPlan& plan, const float* from, float* to, int64_t begin, int64_t end, float* buffer);
 PoolRoutine* poolRoutine(Isa isa, Fold fold, bool separable);
+/// A faster routine for a separable plan with no depth and a square window that is not dilated, or null. A window's
+/// first and last taps must lie at most 16 floats apart.
+PoolRoutine* poolStripsRoutine(Isa isa, Fold fold, int64_t kernel, int64_t stride);
 
 }  // namespace sd::cpu
