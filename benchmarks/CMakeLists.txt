@@ -1,3 +1,6 @@
 add_executable(spindle_ceilings ceilings.cpp)
 target_include_directories(spindle_ceilings PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(spindle_ceilings PRIVATE spindle hwy::hwy)
+
+add_executable(spindle_text_stream text_stream.cpp)
+target_link_libraries(spindle_text_stream PRIVATE spindle)

@@ -6,6 +6,7 @@ An engine's library is imported when its class is made, so that a process holds 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from numpy.typing import NDArray
 from suite import Arrays, ModelFiles
 
 Run = Callable[[], NDArray[np.generic]]
+Call = Callable[[Arrays], NDArray[np.generic]]
 
 
 class Peer(ABC):
@@ -59,7 +61,10 @@ class OnnxRuntime(Peer):
         self.session = self.library.InferenceSession(path, options, providers=["CPUExecutionProvider"])
 
     def bind(self, inputs: Arrays) -> Run:
-        return lambda: self.session.run(None, inputs)[0]
+        return partial(self.caller(), inputs)
+
+    def caller(self) -> Call:
+        return lambda inputs: self.session.run(None, inputs)[0]
 
 
 class OpenVino(Peer):
@@ -85,6 +90,11 @@ class OpenVino(Peer):
         for name, array in inputs.items():
             request.set_tensor(name, self.library.Tensor(array, shared_memory=True))
         return lambda: request.infer(share_outputs=True)[0]
+
+    def caller(self) -> Call:
+        """Like bind(), for inputs that change with every call."""
+        request = self.model.create_infer_request()
+        return lambda inputs: request.infer(inputs, share_inputs=True, share_outputs=True)[0]
 
 
 def with_float_mask(inputs: Arrays) -> Arrays:
