@@ -1,3 +1,5 @@
+#include <ranges>
+
 #include "graph/schedule.h"
 #include "ops/declarable/assembly.h"
 
@@ -61,8 +63,8 @@ class ConcatPlacement {
   // Backwards, so that a concatenation knows its own place before it places its inputs.
   void run() {
     std::vector<Task> reversed;
-    for (auto task = schedule_.tasks.rbegin(); task != schedule_.tasks.rend(); ++task) {
-      applies(schedule_, *task) ? placeInputs(*task, reversed) : reversed.push_back(*task);
+    for (const Task& task : std::views::reverse(schedule_.tasks)) {
+      applies(schedule_, task) ? placeInputs(task, reversed) : reversed.push_back(task);
     }
     schedule_.tasks.assign(reversed.rbegin(), reversed.rend());
     for (Tensor& tensor : schedule_.tensors) tensor = resolved(tensor);
