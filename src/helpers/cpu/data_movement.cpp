@@ -135,7 +135,7 @@ struct Gather {
   void run(const RunContext& arrays) const {
     const int64_t bytes = kRowBytes != 0 ? kRowBytes : rowBytes;
     const int64_t grain = ceilDiv(kCheapGrain * sizeof(float), std::max<int64_t>(bytes, 16));
-    parallelRanges(blocks * indices, grain, threads, [&, bytes](int64_t row, int64_t end, int /*slot*/) {
+    parallelRanges(blocks * indices, grain, threads, [&](int64_t row, int64_t end, int /*slot*/) {
       const Index* list = arrays.input<Index>(1);
       std::byte* to = arrays.outputs[0] + row * bytes;
       for (const int64_t limit = length; row < end;) {

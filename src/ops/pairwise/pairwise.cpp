@@ -108,7 +108,7 @@ const OpDef maximum::kDef =
 const OpDef minimum::kDef =
     define("minimum", "x, y: the smaller", [](auto x, auto y) { return x < y || std::isnan(x) ? x : y; });
 const OpDef prelu::kDef = define("prelu", "x, alpha: alpha x below zero, else x", []<typename T>(T x, T alpha) {
-  return x > 0 || x == 0 ? x : static_cast<T>(kWrapping<std::multiplies<>>(x, alpha));
+  return std::less()(x, T{0}) ? static_cast<T>(kWrapping<std::multiplies<>>(x, alpha)) : x;
 });
 
 const OpDef equals::kDef = define("equals", "x, y: x == y", std::equal_to(), inferComparison);

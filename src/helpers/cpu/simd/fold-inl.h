@@ -60,24 +60,30 @@ HWY_INLINE void forTaps(const float* from, const Visit& visit, FixedTaps<kCount>
 /// Folds each of `columns` neighbouring columns over nested taps, and calls emit(vector, firstColumn, count).
 template <Fold kFold, typename Emit, typename... Nested>
 HWY_INLINE void foldColumns(const float* from, int64_t columns, const Emit& emit, Nested... taps) {
-  int64_t column = 0;
   // Several vectors at once hide the latency of each fold and share the loops' cost.
-  const auto foldVectors = [&]<int kVectors>(std::integral_constant<int, kVectors>, auto count) HWY_ATTR {
-    Floats totals[kVectors];
-    SD_UNROLL
-    for (Floats& total : totals) total = neutral<kFold>();
-    const auto visit = [&](const float* tap) HWY_ATTR {
-      SD_UNROLL
-      for (int i = 0; i < kVectors; ++i)
-        totals[i] = foldIn<kFold>(totals[i], loadLanes(kFloats, tap + i * kLanes, count));
-    };
-    forTaps(from + column, visit, taps...);
-    SD_UNROLL
-    for (int i = 0; i < kVectors; ++i, column += kLanes) emit(totals[i], column, count);
-  };
-  while (column + 4 * kLanes <= columns) foldVectors(std::integral_constant<int, 4>(), AllLanes());
-  if (column + 2 * kLanes <= columns) foldVectors(std::integral_constant<int, 2>(), AllLanes());
-  while (column < columns) foldVectors(std::integral_constant<int, 1>(), HWY_MIN(kLanes, columns - column));
+  const auto foldVectors = [&]<int kVectors>(std::integral_constant<int, kVectors>, int64_t column, auto count)
+                               HWY_ATTR {
+                                 Floats totals[kVectors];
+                                 SD_UNROLL
+                                 for (Floats& total : totals) total = neutral<kFold>();
+                                 const auto visit = [&](const float* tap) HWY_ATTR {
+                                   SD_UNROLL
+                                   for (int i = 0; i < kVectors; ++i)
+                                     totals[i] = foldIn<kFold>(totals[i], loadLanes(kFloats, tap + i * kLanes, count));
+                                 };
+                                 forTaps(from + column, visit, taps...);
+                                 SD_UNROLL
+                                 for (int i = 0; i < kVectors; ++i, column += kLanes) emit(totals[i], column, count);
+                               };
+  int64_t column = 0;
+  for (; column + 4 * kLanes <= columns; column += 4 * kLanes)
+    foldVectors(std::integral_constant<int, 4>(), column, AllLanes());
+  if (column + 2 * kLanes <= columns) {
+    foldVectors(std::integral_constant<int, 2>(), column, AllLanes());
+    column += 2 * kLanes;
+  }
+  for (; column < columns; column += kLanes)
+    foldVectors(std::integral_constant<int, 1>(), column, HWY_MIN(kLanes, columns - column));
 }
 
 }  // namespace sd::cpu::HWY_NAMESPACE

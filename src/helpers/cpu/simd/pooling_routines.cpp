@@ -36,11 +36,9 @@ HWY_INLINE void forSlabs(const PoolPlan& plan, const float* from, float* to, int
     };
     const PoolSpan& span = plan.depth.spans[depth];
     const int64_t count = std::min({plan.height.positions - row, end - begin, limit});
-    visit(Slab{from + offset(plan.inputSteps) + span.offset,
-               to + offset(plan.outputSteps) + depth * plan.depth.outputStep,
-               {span.count, plan.depth.tapStep},
-               span.scale},
-          row, row + count);
+    const float* input = from + offset(plan.inputSteps) + span.offset;
+    float* output = to + offset(plan.outputSteps) + depth * plan.depth.outputStep;
+    visit(Slab{input, output, {span.count, plan.depth.tapStep}, span.scale}, row, row + count);
     begin += count;
   }
 }
