@@ -49,6 +49,11 @@ class Microkernels {
   // What is left after a row of the panel and one broadcast.
   static constexpr int rowsFor(int vectors) { return HWY_MIN(kMaxRows, (simd::kRegisters - 1 - vectors) / vectors); }
 
+  // Per step: enough lines to fetch a whole panel during two tiles of the one before.
+  static constexpr int prefetchesFor(int vectors) {
+    return vectors == 1 ? 0 : (vectors * static_cast<int>(sizeof(V)) + 127) / 128;
+  }
+
   static HWY_INLINE V loadFirst(const T* from, int64_t count) {
     return count >= kLanes ? hn::LoadU(d, from) : hn::LoadN(d, from, count);
   }
@@ -86,7 +91,12 @@ class Microkernels {
         const V low = hn::Set(d, epilogue.activation.alpha);
         const V high = hn::Set(d, epilogue.activation.beta);
         SD_UNROLL for (int r = 0; r < kRows; ++r) {
-          SD_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = simd::clamp(sums[r][v], low, high);
+          SD_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = simd::atLeast(sums[r][v], low);
+        }
+        if (epilogue.activation.beta < std::numeric_limits<float>::infinity()) {
+          SD_UNROLL for (int r = 0; r < kRows; ++r) {
+            SD_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = simd::atMost(sums[r][v], high);
+          }
         }
       }
     }
@@ -131,8 +141,9 @@ class Microkernels {
         V weights[kVectors];
         SD_UNROLL for (int v = 0; v < kVectors; ++v) weights[v] = hn::LoadU(d, b + v * kLanes);
         b += bStride;
-        __builtin_prefetch(reinterpret_cast<const void*>(prefetch), 0, 2);  // NOLINT(performance-no-int-to-ptr)
-        prefetch += prefetchStep;
+        SD_UNROLL for (int i = 0; i < prefetchesFor(kVectors); ++i, prefetch += prefetchStep) {
+          __builtin_prefetch(reinterpret_cast<const void*>(prefetch), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+        }
         SD_UNROLL for (int r = 0; r < kRows; ++r) {
           const V x = hn::Set(d, a[r][*offset]);
           SD_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(x, weights[v], sums[r][v]);
@@ -164,7 +175,7 @@ class Microkernels {
     const int64_t tiles = (product.rows + rowsFor(vectors) - 1) / rowsFor(vectors);
     const int64_t shortRows = product.rows / tiles;
     const int64_t tallEnd = (product.rows % tiles) * (shortRows + 1);
-    const int64_t steps = tiles * product.depth;
+    const int64_t steps = tiles * product.depth * HWY_MAX(1, prefetchesFor(vectors));
     const int64_t step = prefetch.bytes == 0 ? 0 : HWY_MIN(64, (prefetch.bytes + steps - 1) / steps);
     auto next = reinterpret_cast<uintptr_t>(step == 0 ? panel.data : prefetch.start);
     if (tallEnd > 0) next = kernels[shortRows](product, panel, 0, tallEnd, next, step);

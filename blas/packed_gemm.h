@@ -16,6 +16,7 @@ class PackedGemm {
 
  private:
   Panels<T> panels_;
+  int threads_;
   Partition rowBlocks_;
   Partition panelGroups_;
   /// Whether successive tasks, and so each thread, keep to the same columns rather than the same rows.

@@ -3,12 +3,21 @@
 #include "execution/thread_pool.h"
 
 namespace sd::blas {
+namespace {
+
+// An even number of panels can be shared by two threads; the packed form must not depend on the real thread count.
+Partition splitColumns(int64_t columns, int64_t widest, int64_t lanes) {
+  const int64_t panels = ceilDiv(columns, widest);
+  return {columns, panels > 2 && widest > 2 * lanes && 1 ? roundUp(panels, 2) : panels, lanes};
+}
+
+}  // namespace
 
 template <typename T>
 Panels<T>::Panels(const GemmKernel<T>& kernel, int64_t depth, int64_t columns, int64_t vectors)
     : kernel_(&kernel),
       depth_(depth),
-      columns_(Partition::atMost(columns, (vectors > 0 ? vectors : kernel.tileVectors) * kernel.lanes, kernel.lanes)),
+      columns_(splitColumns(columns, (vectors > 0 ? vectors : kernel.tileVectors) * kernel.lanes, kernel.lanes)),
       // The block in use and the one being prefetched share half of L2.
       depthBlocks_(
           Partition::atMost(depth, std::min(kMaxPanelDepth, cacheSizes().l2 / 4 / (widest() * int64_t{sizeof(T)})))) {}
@@ -29,27 +38,31 @@ void Panels<T>::packAll(const StridedMatrix<T>& from, T* packed, int threads) co
 }
 
 template <typename T>
-void Panels<T>::multiply(const Product<T>& product, const T* packed, Range panels, int64_t next) const {
-  const auto blockOf = [&](Range columns, Range depths) {
-    return Panel<T>{packed + columns.begin * depth_ + depths.begin * strideOf(columns), strideOf(columns),
-                    columns.size()};
-  };
+Prefetch Panels<T>::block(const T* packed, int64_t panel, int64_t depthBlock) const {
+  const Range columns = columns_[panel];
+  const Range depths = depthBlocks_[depthBlock];
+  return {packed + columns.begin * depth_ + depths.begin * strideOf(columns),
+          depths.size() * strideOf(columns) * int64_t{sizeof(T)}};
+}
+
+template <typename T>
+void Panels<T>::multiply(const Product<T>& product, const T* packed, Range panels, Prefetch next) const {
+  Prefetch current = block(packed, panels.begin);
   for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
     const Range columns = columns_[panel];
-    const int64_t following = panel + 1 < panels.end ? panel + 1 : next;
-    for (int64_t block = 0; block < depthBlocks_.count(); ++block) {
-      const bool last = block + 1 == depthBlocks_.count();
-      Prefetch prefetch;
-      if (!last || (following >= 0 && following < count() && following != panel)) {
-        const Range depths = depthBlocks_[last ? 0 : block + 1];
-        const Panel<T> ahead = blockOf(last ? columns_[following] : columns, depths);
-        prefetch = {ahead.data, depths.size() * ahead.stride * int64_t{sizeof(T)}};
+    for (int64_t i = 0; i < depthBlocks_.count(); ++i) {
+      Prefetch ahead = next;
+      if (i + 1 < depthBlocks_.count()) {
+        ahead = block(packed, panel, i + 1);
+      } else if (panel + 1 < panels.end) {
+        ahead = block(packed, panel + 1);
       }
-      const Range depths = depthBlocks_[block];
+      const Range depths = depthBlocks_[i];
       Product<T> part = product;
       part.skipColumns(columns.begin);
       part.selectDepth(depths.begin, depths.size());
-      kernel_->multiply(part, blockOf(columns, depths), prefetch);
+      kernel_->multiply(part, {static_cast<const T*>(current.start), strideOf(columns), columns.size()}, ahead);
+      current = ahead;
     }
   }
 }

@@ -25,9 +25,11 @@ class Panels {
             int64_t step = 1) const;
   void packAll(const StridedMatrix<T>& from, T* packed, int threads) const;
 
-  /// Computes the columns under `panels` on this thread, prefetching each panel during the one before, and
-  /// panel `next` (if it is one) during the last. `product` starts at column 0.
-  void multiply(const Product<T>& product, const T* packed, Range panels, int64_t next = -1) const;
+  /// Computes the columns under `panels` on this thread, prefetching each panel during the one before, and `next`
+  /// during the last. `product` starts at column 0.
+  void multiply(const Product<T>& product, const T* packed, Range panels, Prefetch next = {}) const;
+  /// The part of a panel that multiply() reads in one go.
+  Prefetch block(const T* packed, int64_t panel, int64_t depthBlock = 0) const;
 
  private:
   int64_t strideOf(Range columns) const { return (columns.size() + kernel_->lanes - 1) & -kernel_->lanes; }

@@ -47,6 +47,11 @@ class Partition {
   int64_t longer_ = 0;
 };
 
+/// Whether `task` is the last in a thread's share of a parallelFor().
+inline bool endsShare(int64_t task, int64_t tasks, int threads) {
+  return tasks * ceilDiv((task + 1) * threads, tasks) / threads == task + 1;
+}
+
 /// How many of `threads` it pays to use for this many vector operations.
 inline int threadsFor(int64_t vectorOperations, int threads) {
   // About 1.5 us of work; handing it over and fetching its data from another core's cache costs nearly as much.

@@ -35,9 +35,7 @@ HWY_INLINE Floats rowMaximum(const float* row, int64_t length) {
 }
 
 /// exp(x - largest) for x up to `largest`. Subtracting before scaling keeps scores under a huge mask exact.
-HWY_INLINE Floats expBelow(Floats x, Floats largest) {
-  return exp2InRange(atLeast(hn::Mul(hn::Sub(x, largest), splat(kLog2E)), splat(-127)));
-}
+HWY_INLINE Floats expBelow(Floats x, Floats largest) { return exp2(hn::Mul(hn::Sub(x, largest), splat(kLog2E))); }
 
 /// Returns the sum of exp(x - largest) in every lane, and with kKeep writes the terms. `from` may be `to`.
 template <bool kKeep = true>

@@ -58,8 +58,10 @@ HWY_INLINE Floats exp2NearZero(Floats x) {
 /// 2^x for x in [-127, 128]; the two ends give 0 and infinity once denormals are flushed.
 HWY_INLINE Floats exp2InRange(Floats x) {
 #if HWY_TARGET <= HWY_AVX3
-  const Floats whole = hn::Round(x);
-  return hn::MulByFloorPow2(exp2NearZero(hn::Sub(x, whole)), whole);
+  // Highway has no name for the instruction that takes x - floor(x). It gives 0 for infinities, so any x will do here.
+  const Floats fraction{_mm512_reduce_ps(x.raw, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC)};
+  return hn::MulByFloorPow2(
+      polynomial(fraction, 1.0F, 0.693151312F, 0.24016445F, 0.0557999139F, 0.00901702925F, 0.00186713057F), x);
 #else
   // Adding 1.5 * 2^23 rounds x to a whole number in the low mantissa bits; the 127 is the exponent's bias.
   const Floats magic = splat(12582912.0F + 127);
@@ -69,7 +71,7 @@ HWY_INLINE Floats exp2InRange(Floats x) {
 #endif
 }
 
-HWY_INLINE Floats exp2(Floats x) { return exp2InRange(clamp(x, splat(-127), splat(128))); }
+HWY_INLINE Floats exp2(Floats x) { return exp2InRange(HWY_TARGET <= HWY_AVX3 ? x : clamp(x, splat(-127), splat(128))); }
 
 HWY_INLINE Floats exp(Floats x) {
   x = clamp(x, splat(-104), splat(89));

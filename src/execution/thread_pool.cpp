@@ -2,12 +2,14 @@
 
 #include <hwy/cache_control.h>
 #include <pthread.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <charconv>
 #include <chrono>
 #include <cstdlib>
 #include <exception>
+#include <mutex>
 #include <thread>
 
 #include "array/error.h"
@@ -91,8 +93,8 @@ class alignas(64) ThreadPool::Worker {
   bool offer(Seat& seat) {
     uintptr_t seen = mailbox_.load(std::memory_order_relaxed);
     if (seen > kAsleep || !mailbox_.compare_exchange_strong(seen, reinterpret_cast<uintptr_t>(&seat))) return false;
-    if (seen == kAsleep) wake();
     if (seen == kUnborn) start();
+    if (seen != kIdle && started_) wakeElsewhere();
     return true;
   }
 
@@ -132,6 +134,20 @@ class alignas(64) ThreadPool::Worker {
       return nullptr;
     };
     started_ = pthread_create(&thread_, nullptr, entry, this) == 0;
+  }
+
+  // Linux often queues a woken thread behind its waker although another core is idle, and can then take 100 ms to move
+  // it. The worker is barred from this core just while the scheduler places it.
+  void wakeElsewhere() {
+    static std::mutex mutex;
+    const std::unique_lock lock(mutex, std::try_to_lock);
+    cpu_set_t allowed;
+    if (!lock || pthread_getaffinity_np(thread_, sizeof(allowed), &allowed) != 0) return wake();
+    cpu_set_t others = allowed;
+    CPU_CLR(sched_getcpu(), &others);
+    pthread_setaffinity_np(thread_, sizeof(others), &others);
+    wake();
+    pthread_setaffinity_np(thread_, sizeof(allowed), &allowed);
   }
 
   void wake() {
@@ -178,7 +194,7 @@ class alignas(64) ThreadPool::Worker {
   std::atomic<uintptr_t> mailbox_{kUnborn};
   std::atomic<uint32_t> wakeUps_{0};
   pthread_t thread_{};
-  bool started_ = false;
+  std::atomic<bool> started_ = false;
 };
 
 ThreadPool::Worker& ThreadPool::worker(int index) {

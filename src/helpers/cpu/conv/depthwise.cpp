@@ -53,7 +53,8 @@ class DepthwiseConv {
       }
       rows.push_back({{first, next}, layout_.outputAt(run, image, row * width.output, channels.begin)});
     }
-    kernel_({rows, input.spatial[2], weightStride, &width, channels.size(), layout_.output.pixel,
+    kernel_({rows, input.spatial[2], weights + channels.begin, layout_.problem.taps(), weightStride, &width,
+             channels.size(), layout_.output.pixel,
              layout_.epilogue(run, image, band.begin * width.output, channels.begin)});
   }
 

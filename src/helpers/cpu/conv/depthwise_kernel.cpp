@@ -58,6 +58,9 @@ void slideTiles(const DepthwiseBand& band, int64_t x, int64_t end) {
       // The last vector steps back to end with the channels, and computes a few of them again.
       const int64_t channel = HWY_MIN(next, band.channels - kLanes);
       const Floats bias = band.epilogue.bias != nullptr ? load(band.epilogue.bias + channel) : hn::Zero(kFloats);
+      for (int64_t tap = 0; x == 0 && tap < band.taps; ++tap) {
+        __builtin_prefetch(band.weights + tap * weightStride + channel + 2 * kLanes);
+      }
       for (const DepthwiseBand::Row& row : band.rows) {
         Floats sums[kPixels];
         SD_UNROLL for (int p = 0; p < kPixels; ++p) sums[p] = bias;

@@ -23,6 +23,9 @@ struct DepthwiseBand {
   /// They follow each other in the output, so one addend pointer serves all.
   std::span<const Row> rows;
   int64_t inputStride;
+  /// Those of the first tap, for prefetching.
+  const float* weights;
+  int64_t taps;
   int64_t weightStride;
   const ops::WindowAxis* width;
   int64_t channels;

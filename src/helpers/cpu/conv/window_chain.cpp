@@ -28,7 +28,7 @@ class BandedChain {
   bool plan(BindContext& context) {
     const int64_t rows = stages_.back().rows();
     int64_t chunk = 1;
-    while (chunk < rows && layOutBuffers(chunk + 1) <= cacheSizes().l2 * 0.3) ++chunk;
+    while (chunk < rows && layOutBuffers(chunk + 1) <= cacheSizes().l2 * 0.5) ++chunk;
     buffersBytes_ = layOutBuffers(chunk);
     // Rows at a band's edge are computed on both sides of it, so there are as few bands as keep all threads busy.
     const blas::Partition bands(rows, images_ % threads_ == 0 || images_ >= 8 * threads_ ? 1 : threads_);

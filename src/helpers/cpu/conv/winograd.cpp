@@ -27,7 +27,7 @@ class WinogradConv {
     threads_ = blas::threadsFor(groups * tiles * 4 * panels_.elements() / kernel_->lanes, context.threads());
     const int64_t tileBytes = WinogradKernel::kPoints * paddedChannels_ * int64_t{sizeof(float)};
     // Beyond four groups, a block saves little more of the weights' transform, and its products would leave L1.
-    const int64_t cached = std::clamp<int64_t>(cacheSizes().l2 * 3 / 5 / tileBytes, kernel_->groupTiles, 16);
+    const int64_t cached = std::clamp<int64_t>(cacheSizes().l2 * 3 / 5 / tileBytes, kernel_->groupTiles, 28);
     int64_t blocks = blas::Partition::atMost(tiles, cached, kernel_->groupTiles).count();
     if (tiles >= threads_ * 16) blocks = roundUp(blocks, threads_);
     blocks_ = blas::Partition(tiles, blocks, kernel_->groupTiles);
@@ -95,11 +95,11 @@ class WinogradConv {
     const auto& [depth, height, width] = layout_.problem.window;
     const int64_t panelElements = panels_.depth() * kernel_->lanes;
     float* products = scratch + inputElements_;
-    // Weights that fit in L2 are there after the first block; the hardware's prefetcher serves that one.
-    const bool streams = panels_.bytes() > cacheSizes().l2 / 4;
-    kernel_->multiply(scratch, tiles.size(), layout_.problem.inChannels, weights + panel * panelElements, products,
-                      products + productElements_,
-                      {weights + (panel + 1) % panels_.count() * panelElements, streams ? panelElements * 4 : 0});
+    // The panels follow each other, so prefetching runs a fixed distance ahead of the reads.
+    const int64_t ahead = std::min<int64_t>(panelElements, 64 * 9 * kernel_->lanes);
+    const float* filters = weights + panel * panelElements;
+    kernel_->multiply(scratch, tiles.size(), layout_.problem.inChannels, filters, products, products + productElements_,
+                      {filters + ahead, panelElements * int64_t{sizeof(float)}});
     const blas::Range columns = panels_.columns(panel);
     const int64_t channel = group * layout_.problem.outChannels + columns.begin;
     forTiles(tiles, [&](int64_t image, int64_t y, int64_t x, int64_t first, int64_t offset) {

@@ -5,7 +5,7 @@
 #include <hwy/highway.h>
 
 #include "blas/panels.h"
-#include "blas/simd/vector_math-inl.h"
+#include "blas/simd/softmax-inl.h"
 #include "execution/thread_pool.h"
 #include "helpers/cpu/matmul/batch_offsets.h"
 #include "helpers/cpu/widened.h"
@@ -15,37 +15,23 @@ HWY_BEFORE_NAMESPACE();
 namespace sd::cpu::HWY_NAMESPACE {
 using namespace simd::HWY_NAMESPACE;
 
-// Turns rows of scores, each padded to whole vectors, into softmax's numerators, and notes each row's 1 / sum. The two
-// passes each take all rows, so that one row's horizontal reduction overlaps with the next row's work.
+// Turns rows of scores, each with room for whole vectors, into softmax's numerators, and notes each row's 1 / sum. Each
+// pass takes all rows, so that one row's horizontal reduction overlaps with the next row's work.
 void exponentiateScores(float* scores, int64_t stride, int64_t rows, int64_t keys, float* factors) {
   const int64_t last = (keys - 1) / kLanes * kLanes;
-  const auto real = hn::FirstN(kFloats, keys - last);
   for (int64_t r = 0; r < rows; ++r) {
     float* row = scores + r * stride;
-    Floats peak = hn::IfThenElse(real, load(row + last), splat(-std::numeric_limits<float>::infinity()));
-    store(peak, row + last);
-    for (int64_t i = 0; i < last; i += kLanes) peak = hn::Max(peak, load(row + i));
-    factors[r] = hn::ReduceMax(kFloats, peak);
+    if (keys - last < kLanes) store(loadScores(row + last, keys - last), row + last);
+    factors[r] = hn::GetLane(rowMaximum(row, last + kLanes));
   }
   for (int64_t r = 0; r < rows; ++r) {
     float* row = scores + r * stride;
-    const Floats peak = splat(factors[r]);
-    Floats sum = hn::Zero(kFloats);
-    for (int64_t i = 0; i <= last; i += kLanes) {
-      const Floats weight = exp2InRange(atLeast(hn::Mul(hn::Sub(load(row + i), peak), splat(kLog2E)), splat(-127)));
-      store(weight, row + i);
-      sum = hn::Add(sum, weight);
-    }
-    factors[r] = 1 / hn::ReduceSum(kFloats, sum);
+    factors[r] = 1 / hn::GetLane(exponentiateRow(row, row, last + kLanes, splat(factors[r])));
   }
 }
 
 void scaleRows(float* matrix, int64_t stride, int64_t rows, int64_t columns, const float* factors) {
-  for (int64_t r = 0; r < rows; ++r, matrix += stride) {
-    for (int64_t i = 0; i < columns; i += kLanes) {
-      storeFirst(hn::Mul(loadFirst(matrix + i, columns - i), splat(factors[r])), matrix + i, columns - i);
-    }
-  }
+  for (int64_t r = 0; r < rows; ++r) scaleRow(matrix + r * stride, columns, splat(factors[r]));
 }
 
 }  // namespace sd::cpu::HWY_NAMESPACE
