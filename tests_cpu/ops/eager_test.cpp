@@ -125,7 +125,7 @@ TEST(Registry, EveryOpRunsOrRefusesOddCalls) {
     for (int trial = 0; trial < 300; ++trial) {
       const int64_t rank = randomInt(0, 6);
       std::vector<NDArray> inputs(randomInt(op->minInputs, std::min(op->maxInputs, 5)));
-      std::vector<ops::Operand> operands;
+      SmallVector<ops::Operand> operands;
       for (NDArray& input : inputs) operands.push_back({&(input = oddArray(rank)).desc(), &input});
       ops::OpArgs args{.iArgs = Shape(randomInt(0, randomInt(0, 1) == 0 ? 2 : 20)), .tArgs = {0.5}};
       for (int64_t& value : args.iArgs) value = oddInteger();
