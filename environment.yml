@@ -10,6 +10,8 @@ dependencies:
   - ccache=4
   # Libraries
   - libhwy=1.4
+  - openblas=0.3.34
+  - onednn=3.13
   - libprotobuf=7.35
   - flatbuffers=25.12
   - xxhash=0.8

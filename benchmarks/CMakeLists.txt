@@ -4,3 +4,10 @@ target_link_libraries(spindle_ceilings PRIVATE spindle hwy::hwy)
 
 add_executable(spindle_text_stream text_stream.cpp)
 target_link_libraries(spindle_text_stream PRIVATE spindle)
+
+find_package(OpenBLAS CONFIG QUIET)
+find_package(dnnl CONFIG QUIET)
+find_package(OpenMP QUIET COMPONENTS CXX)
+if(OpenBLAS_FOUND AND dnnl_FOUND AND OpenMP_FOUND)
+  add_subdirectory(libraries)
+endif()
