@@ -6,47 +6,53 @@ namespace sd::blas {
 namespace {
 
 // Enough tiles to hide a panel's trip from memory behind the one before.
-constexpr int64_t kBlockRows = 192;
-// A multiple of every tile height that a full panel uses.
+constexpr int64_t kFewestBlockRows = 48;
+// Longer blocks save no more, and their scattered stores leave L2 before the next panel fills their lines' neighbours.
+constexpr int64_t kMostBlockRows = 216;
+// A multiple of every tile height.
 constexpr int64_t kRowUnit = 24;
+// So that a thread which falls behind can be relieved of a little.
 constexpr int64_t kTasksPerThread = 8;
+
+// Each thread reads all of one operand and a share of the other, so the smaller operand is the one read by all, unless
+// only the other side can be shared evenly.
+template <typename T>
+bool sharesColumns(const Panels<T>& panels, int64_t rows, int threads) {
+  const int64_t columns = panels.elements() / panels.depth();
+  const int64_t firstShare = panels.columns(ceilDiv(panels.count(), threads) - 1).end;
+  const bool even = 100 * firstShare * threads <= 103 * columns;
+  return columns > rows && (even || rows < threads * kRowUnit / 2);
+}
 
 }  // namespace
 
 template <typename T>
 PackedGemm<T>::PackedGemm(const Panels<T>& panels, int64_t rows, int threads) : panels_(panels), threads_(threads) {
-  // Each thread reads all of one operand and a share of the other, so the smaller operand is the one read by all,
-  // unless only the other side can be shared evenly.
-  const int64_t firstShare = panels.columns(ceilDiv(panels.count(), threads) - 1).end;
-  const bool evenColumns = 100 * firstShare * threads * panels.depth() <= 103 * panels.elements();
-  byColumns_ = panels.elements() > 1 * rows * panels.depth() && (evenColumns || rows < threads * kRowUnit / 2);
+  const int64_t cachedRows = cacheSizes().l2 / 3 / (panels.depth() * int64_t{sizeof(T)});
+  int64_t blocks = ceilDiv(rows, std::clamp<int64_t>(cachedRows, kFewestBlockRows, kMostBlockRows));
+  const int64_t strips = sharesColumns(panels, rows, threads) ? std::min<int64_t>(threads, panels.count()) : 1;
   const int64_t wanted = threads == 1 ? 1 : threads * kTasksPerThread;
-  if (byColumns_) {
-    // The rows are cut only to keep them in L2, or to let a thread that is ahead take over the end of a long panel.
-    const int64_t rowBytes = std::min(panels.depth(), kMaxPanelDepth) * int64_t{sizeof(T)};
-    const int64_t cached = std::max(kBlockRows, cacheSizes().l2 / rowBytes);
-    rowBlocks_ =
-        Partition(rows, std::max(ceilDiv(rows, cached), std::min<int64_t>(wanted / panels.count(), rows / 48)));
-    panelGroups_ = Partition(panels.count(), rowBlocks_.count() > 1 ? panels.count() : 2 * wanted);
+  if (strips == 1) {
+    blocks = roundUp(blocks, threads);
   } else {
-    const int64_t blocks = roundUp(ceilDiv(rows, kBlockRows), threads);
-    rowBlocks_ = Partition(rows, blocks, rows >= blocks * 3 * kRowUnit && blocks >= wanted ? kRowUnit : 1);
-    panelGroups_ = Partition(panels.count(), ceilDiv(wanted, rowBlocks_.count()));
+    blocks = std::max(blocks, std::min(wanted / panels.count(), rows / kFewestBlockRows));
   }
+  rowBlocks_ = Partition(rows, blocks, rows >= blocks * 3 * kRowUnit && blocks >= wanted ? kRowUnit : 1);
+  groupsPerStrip_ = std::min(ceilDiv(wanted, strips * rowBlocks_.count()), panels.count() / strips);
+  panelGroups_ = Partition(panels.count(), strips * groupsPerStrip_);
 }
 
 template <typename T>
 void PackedGemm<T>::runTask(int64_t task, Product<T> product, const T* packed) const {
-  const int64_t inner = byColumns_ ? rowBlocks_.count() : panelGroups_.count();
-  const Range rows = rowBlocks_[byColumns_ ? task % inner : task / inner];
-  const Range panels = panelGroups_[byColumns_ ? task / inner : task % inner];
-  product.selectRows(rows.begin, rows.size());
+  const auto panelsOf = [&](int64_t i) {
+    return panelGroups_[i / (groupsPerStrip_ * rowBlocks_.count()) * groupsPerStrip_ + i % groupsPerStrip_];
+  };
+  const Range rows = rowBlocks_[task / groupsPerStrip_ % rowBlocks_.count()];
+  const Range panels = panelsOf(task);
   const Prefetch nextLayer = WeightTrail::visit(packed, panels_.block(packed, panels.begin));
-  const bool lastOfPanel = !byColumns_ || task % inner == inner - 1;
-  const Prefetch next = endsShare(task, tasks(), threads_) && 1
-                            ? nextLayer
-                            : panels_.block(packed, lastOfPanel ? panels.end % panels_.count() : panels.begin);
-  panels_.multiply(product, packed, panels, next);
+  product.selectRows(rows.begin, rows.size());
+  panels_.multiply(product, packed, panels,
+                   endsShare(task, tasks(), threads_) ? nextLayer : panels_.block(packed, panelsOf(task + 1).begin));
 }
 
 template class PackedGemm<float>;

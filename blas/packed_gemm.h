@@ -4,13 +4,12 @@
 
 namespace sd::blas {
 
-/// Shares a product with a packed right operand among threads, as a grid of row blocks and panel groups.
+/// Shares a product with a packed right operand among threads. A task is a block of rows times a group of panels.
 template <typename T>
 class PackedGemm {
  public:
   PackedGemm(const Panels<T>& panels, int64_t rows, int threads);
 
-  const Panels<T>& panels() const { return panels_; }
   int64_t tasks() const { return rowBlocks_.count() * panelGroups_.count(); }
   void runTask(int64_t task, Product<T> product, const T* packed) const;
 
@@ -19,8 +18,9 @@ class PackedGemm {
   int threads_;
   Partition rowBlocks_;
   Partition panelGroups_;
-  /// Whether successive tasks, and so each thread, keep to the same columns rather than the same rows.
-  bool byColumns_;
+  /// Tasks take a strip of this many groups through all row blocks, and then the next strip. With one strip the threads
+  /// divide the rows among them, and with a strip each they divide the columns.
+  int64_t groupsPerStrip_;
 };
 
 }  // namespace sd::blas

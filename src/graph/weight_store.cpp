@@ -3,6 +3,7 @@
 #include <cstring>
 #include <utility>
 
+#include "execution/thread_pool.h"
 #include "graph/stopwatch.h"
 #include "ops/declarable/pairwise.h"
 
@@ -12,9 +13,10 @@ namespace {
 // Files hold packed weights under this number. Raise it whenever a recipe's bytes, or the contents of a constant that
 // a pass names, change.
 constexpr int kKernelVersion = 1;
-// Pages that are never touched cost nothing, so a large chunk wastes at most one huge page.
+// Pages that are never touched cost nothing, so a large chunk wastes only the few that are touched ahead.
 constexpr int64_t kLargestChunkBytes = int64_t{256} << 20;
 constexpr int64_t kSmallestChunkBytes = 4096;
+constexpr int kMostPagesAhead = 4;
 // Smaller tables are cheaper to copy than to fault in page by page.
 constexpr int64_t kLargeTableBytes = 1 << 20;
 
@@ -147,10 +149,23 @@ std::shared_ptr<std::byte> WeightStore::allocate(int64_t bytes) {
     const int64_t size = std::max(bytes, nextChunkBytes_);
     chunk_ = allocatePages(size);
     chunkBytes_ = size;
-    chunkUsed_ = 0;
+    chunkUsed_ = chunkTouched_ = 0;
     nextChunkBytes_ = std::min(2 * size, kLargestChunkBytes);
   }
+  touchUpTo(chunkUsed_ + bytes);
   return {chunk_, chunk_.get() + std::exchange(chunkUsed_, chunkUsed_ + bytes)};
+}
+
+// Clearing new pages is the largest part of loading a model. Threads that pack one matrix would all wait for the same
+// huge page, so each first touches one of its own.
+void WeightStore::touchUpTo(int64_t end) {
+  if (end <= chunkTouched_) return;
+  const int threads = ThreadPool::instance().resolve(program_.options().threads);
+  const int64_t pages =
+      std::min(roundUp(ceilDiv(end - chunkTouched_, kHugePageBytes), std::min(threads, kMostPagesAhead)),
+               ceilDiv(chunkBytes_ - chunkTouched_, kHugePageBytes));
+  parallelFor(pages, threads, [&](int64_t page, int) { chunk_.get()[chunkTouched_ + page * kHugePageBytes] = {}; });
+  chunkTouched_ += pages * kHugePageBytes;
 }
 
 }  // namespace sd::graph

@@ -44,6 +44,7 @@ class WeightStore {
   NDArray copyOf(ValueId constant, const std::shared_ptr<std::byte>& memory);
   std::string keyOf(ValueId constant, std::string_view recipe) const;
   std::shared_ptr<std::byte> allocate(int64_t bytes);
+  void touchUpTo(int64_t end);
 
   const Program& program_;
   mutable std::mutex mutex_;
@@ -52,6 +53,7 @@ class WeightStore {
   std::shared_ptr<std::byte> chunk_;
   int64_t chunkBytes_ = 0;
   int64_t chunkUsed_ = 0;
+  int64_t chunkTouched_ = 0;
   int64_t nextChunkBytes_ = 0;
   int64_t bytes_ = 0;
   double secondsSpent_ = 0;
