@@ -18,6 +18,7 @@ dependencies:
   - cli11=2.7
   - nlohmann_json=3.12
   - gtest=1.18
+  - benchmark=1.9
   # Lint
   - clang-tools=22.1
   - clangxx=22.1 # clang-tidy's own headers

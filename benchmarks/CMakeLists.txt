@@ -11,3 +11,5 @@ find_package(OpenMP QUIET COMPONENTS CXX)
 if(OpenBLAS_FOUND AND dnnl_FOUND AND OpenMP_FOUND)
   add_subdirectory(libraries)
 endif()
+
+add_subdirectory(suites)
