@@ -79,6 +79,16 @@ SD_OP(argmin)
 SD_OP(global_avgpool)
 SD_OP(global_maxpool)
 
+// scatter.h
+SD_OP(scatter_upd)
+SD_OP(scatter_add)
+SD_OP(scatter_sub)
+SD_OP(scatter_mul)
+SD_OP(scatter_div)
+SD_OP(scatter_max)
+SD_OP(scatter_min)
+SD_OP(scatter_nd_update)
+
 // unary.h
 SD_OP(neg)
 SD_OP(abs)

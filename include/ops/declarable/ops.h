@@ -9,6 +9,7 @@
 #include "ops/declarable/pairwise.h"
 #include "ops/declarable/pooling.h"
 #include "ops/declarable/reductions.h"
+#include "ops/declarable/scatter.h"
 #include "ops/declarable/unary.h"
 #include "ops/declarable/views.h"
 #include "ops/declarable/window_chain.h"

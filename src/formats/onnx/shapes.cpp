@@ -1,6 +1,7 @@
 #include "array/ndarray_factory.h"
 #include "formats/onnx/translators.h"
 #include "ops/declarable/assembly.h"
+#include "ops/declarable/scatter.h"
 #include "ops/declarable/views.h"
 
 namespace sd::formats::onnx {
@@ -52,6 +53,13 @@ void reshape(NodeReader& node) {
   node.finish(ops::reshape::kDef, {node.input(0), node.input(1)}, args.encode());
 }
 
+void scatterNd(NodeReader& node) {
+  using enum ops::ScatterMode;
+  const auto mode = node.choice<ops::ScatterMode>(
+      "reduction", {{"none", Replace}, {"add", Add}, {"mul", Multiply}, {"max", Maximum}, {"min", Minimum}});
+  node.finish(ops::scatter_nd_update::kDef, node.inputs(), {.iArgs = {static_cast<int64_t>(mode)}});
+}
+
 void shape(NodeReader& node) {
   const ops::ShapeOfArgs args{node.integer("start", 0), node.integer("end", kMaxRank)};
   node.finish(ops::shape_of::kDef, node.inputs(), args.encode());
@@ -98,6 +106,7 @@ constexpr Translator kTranslators[] = {
     {"Pad", pad, 2},
     {"Range", range},
     {"Reshape", reshape, 5},
+    {"ScatterND", scatterNd},
     {"Shape", shape},
     {"Size", direct<ops::size>},
     {"Slice", slice},

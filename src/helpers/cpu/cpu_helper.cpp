@@ -14,6 +14,7 @@ class CpuHelper final : public ops::Helper {
     addPoolingKernels(table_);
     addReductionKernels(table_);
     addDataMovementKernels(table_);
+    addScatterKernels(table_);
     addElementwiseKernels(table_);
     addElementwiseChainKernels(table_);
     addAttentionKernels(table_);

@@ -21,6 +21,7 @@ void addNormalizationKernels(KernelTable& table);
 void addPoolingKernels(KernelTable& table);
 void addReductionKernels(KernelTable& table);
 void addDataMovementKernels(KernelTable& table);
+void addScatterKernels(KernelTable& table);
 void addElementwiseKernels(KernelTable& table);
 void addElementwiseChainKernels(KernelTable& table);
 void addAttentionKernels(KernelTable& table);
