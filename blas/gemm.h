@@ -27,27 +27,31 @@ class Gemm {
   int64_t tasks() const { return rowBlocks_.count() * columnBlocks_.count(); }
   /// For each thread.
   int64_t scratchElements() const { return packedB_ + packedA_; }
-  /// `product` gives a, c and the epilogue; the plan knows the rest.
-  void runTask(int64_t task, Product<T> product, const T* b, T* scratch) const;
+  /// `product` is the whole one, with no offset tables. It is used up.
+  void runTask(int64_t task, Product<T>& product, const T* b, T* scratch) const;
 
  private:
   enum class Method {
     Dots,     ///< a side too short to fill vectors, beside operands that run along the depth
-    InPlace,  ///< B is read where it lies, because too few rows would share the cost of packing it
+    Sweeps,   ///< so few rows that only the streaming of B counts
+    InPlace,  ///< B is read where it lies, because it is compact or too few rows would share the cost of packing it
     Blocked,  ///< B is packed block by block
   };
 
   void planDots(int threads);
   void planPanels(int threads);
-  void multiplyByDots(Product<T> product, StridedMatrix<T> b, int64_t columns, T* scratch) const;
-  void multiplyBlock(const Product<T>& product, const StridedMatrix<T>& b, int64_t columns, T* scratch) const;
+  void multiplyByDots(Product<T>& product, StridedMatrix<T> b, int64_t columns, T* scratch) const;
+  void multiplyBlock(Product<T>& product, const StridedMatrix<T>& b, int64_t columns, T* scratch) const;
+  void multiplyRows(Product<T>& product, const StridedMatrix<T>& b, int64_t columns, T* scratch, bool first) const;
 
   const GemmKernel<T>* kernel_;
   GemmShape shape_;
   Method method_;
   Partition rowBlocks_;
   Partition columnBlocks_;
-  Partition depthBlocks_;
+  int64_t blockRows_ = 0;
+  int64_t blockDepth_ = 0;
+  int64_t panelWidth_ = 0;
   /// Empty if A's depth is contiguous.
   std::vector<int64_t> depthOffsets_;
   int64_t packedA_ = 0;

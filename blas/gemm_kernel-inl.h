@@ -12,17 +12,12 @@
 #include <cstring>
 #include <utility>
 
-#include "blas/gemm_kernel.h"
+#include "blas/narrow_kernels-inl.h"
 #include "blas/simd/transpose-inl.h"
 #include "blas/simd/vector_math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sd::blas::HWY_NAMESPACE {
-namespace hn = hwy::HWY_NAMESPACE;
-namespace simd = sd::simd::HWY_NAMESPACE;
-
-// Defined in activate.cpp.
-ActivateKernel activate;
 
 inline constexpr auto kContiguousDepth = [] {
   std::array<int64_t, kMaxPanelDepth> offsets{};
@@ -32,18 +27,21 @@ inline constexpr auto kContiguousDepth = [] {
 
 /// kMaxRows bounds the number of kernels, and so the time that they take to compile.
 template <typename T, int kTileVectors, int kMaxRows>
-class Microkernels {
+class Microkernels : NarrowKernels<T> {
  public:
   static const GemmKernel<T>& table() {
-    static constexpr GemmKernel<T> kTable{kLanes, kTileVectors, rowsFor(kTileVectors), multiply, pack, multiplyByDots};
+    static constexpr GemmKernel<T> kTable{kLanes, kTileVectors,         rowsFor(kTileVectors), multiply,
+                                          pack,   Base::multiplyByDots, Base::multiplyBySweeps};
     return kTable;
   }
 
  private:
-  using D = hn::ScalableTag<T>;
-  using V = hn::Vec<D>;
-  static constexpr D d{};
-  static constexpr int64_t kLanes = hn::MaxLanes(d);
+  using Base = NarrowKernels<T>;
+  using Base::d;
+  using Base::kLanes;
+  using Base::loadFirst;
+  using Base::storeFirst;
+  using typename Base::V;
   static constexpr bool kHasActivations = std::is_same_v<T, float>;
 
   // What is left after a row of the panel and one broadcast.
@@ -52,10 +50,6 @@ class Microkernels {
   // Per step: enough lines to fetch a whole panel during two tiles of the one before.
   static constexpr int prefetchesFor(int vectors) {
     return vectors == 1 ? 0 : (vectors * static_cast<int>(sizeof(V)) + 127) / 128;
-  }
-
-  static HWY_INLINE V loadFirst(const T* from, int64_t count) {
-    return count >= kLanes ? hn::LoadU(d, from) : hn::LoadN(d, from, count);
   }
 
   template <int kRows, int kVectors>
@@ -103,13 +97,7 @@ class Microkernels {
     const int64_t stride = product.cStride;
     T* c = product.c + row * stride;
     SD_UNROLL for (int r = 0; r < kRows; ++r, c += stride) {
-      SD_UNROLL for (int v = 0; v < kVectors; ++v) {
-        if (HWY_LIKELY(lanesOf(v) == kLanes)) {
-          hn::StoreU(sums[r][v], d, c + v * kLanes);
-        } else {
-          hn::StoreN(sums[r][v], d, c + v * kLanes, lanesOf(v));
-        }
-      }
+      SD_UNROLL for (int v = 0; v < kVectors; ++v) storeFirst(sums[r][v], c + v * kLanes, lanesOf(v));
     }
   }
 
@@ -124,8 +112,7 @@ class Microkernels {
     for (; row < end; row += kRows) {
       const T* a[kRows];
       SD_UNROLL for (int r = 0; r < kRows; ++r) {
-        a[r] =
-            product.a + (product.rowOffsets != nullptr ? product.rowOffsets[row + r] : (row + r) * product.aRowStride);
+        a[r] = product.rowStart(row + r);
         // Opaque, or the compiler keeps one base and adds each row's offset anew in every step.
         asm("" : "+r"(a[r]));
       }
@@ -170,11 +157,15 @@ class Microkernels {
   // The rows are shared evenly among the tiles, since a short last tile would leave the FMA units waiting.
   static void multiply(const Product<T>& product, const Panel<T>& panel, Prefetch prefetch) {
     static constexpr auto kKernels = tileKernels(std::make_index_sequence<size_t{kTileVectors} * kMaxRows>());
+    static constexpr int kMostRows[] = {rowsFor(1), rowsFor(2), rowsFor(3), rowsFor(4)};
     const auto vectors = static_cast<int>((panel.columns + kLanes - 1) / kLanes);
     const auto* kernels = &kKernels[(vectors - 1) * kMaxRows];
-    const int64_t tiles = (product.rows + rowsFor(vectors) - 1) / rowsFor(vectors);
-    const int64_t shortRows = product.rows / tiles;
-    const int64_t tallEnd = (product.rows % tiles) * (shortRows + 1);
+    const int mostRows = kMostRows[vectors - 1];
+    // Tiny products are spared the divisions.
+    const bool single = product.rows <= mostRows;
+    const int64_t tiles = single ? 1 : (product.rows + mostRows - 1) / mostRows;
+    const int64_t shortRows = single ? product.rows : product.rows / tiles;
+    const int64_t tallEnd = (product.rows - shortRows * tiles) * (shortRows + 1);
     const int64_t steps = tiles * product.depth * HWY_MAX(1, prefetchesFor(vectors));
     const int64_t step = prefetch.bytes == 0 ? 0 : HWY_MIN(64, (prefetch.bytes + steps - 1) / steps);
     auto next = reinterpret_cast<uintptr_t>(step == 0 ? panel.data : prefetch.start);
@@ -217,60 +208,6 @@ class Microkernels {
         hn::StoreU(hn::Zero(d), d, to + (columns - 1) / kLanes * kLanes);
         for (int64_t i = 0; i < columns; ++i) std::memcpy(to + i, in + i * from.columnStride, sizeof(T));
       }
-    }
-  }
-
-  template <int kRows, int kColumns>
-  static HWY_NOINLINE void dotTile(const Product<T>& product, int64_t row, const T* b, int64_t bStride,
-                                   int64_t column) {
-    const int64_t aStride = product.aRowStride;
-    const int64_t depth = product.depth;
-    const T* a = product.a + row * aStride;
-    b += column * bStride;
-    V sums[kRows][kColumns];
-    SD_UNROLL for (int r = 0; r < kRows; ++r) { SD_UNROLL for (int j = 0; j < kColumns; ++j) sums[r][j] = hn::Zero(d); }
-    const auto step = [&](int64_t i, int64_t lanes) HWY_ATTR {
-      V right[kColumns];
-      SD_UNROLL for (int j = 0; j < kColumns; ++j) right[j] = loadFirst(b + j * bStride + i, lanes);
-      SD_UNROLL for (int r = 0; r < kRows; ++r) {
-        const V left = loadFirst(a + r * aStride + i, lanes);
-        SD_UNROLL for (int j = 0; j < kColumns; ++j) sums[r][j] = hn::MulAdd(left, right[j], sums[r][j]);
-      }
-    };
-    int64_t i = 0;
-    for (; i + kLanes <= depth; i += kLanes) step(i, kLanes);
-    if (i < depth) step(i, depth - i);
-
-    T totals[kRows * kColumns];
-    SD_UNROLL for (int k = 0; k < kRows * kColumns; ++k) totals[k] = hn::ReduceSum(d, sums[k / kColumns][k % kColumns]);
-    const Epilogue<T>& epilogue = product.epilogue;
-    for (int k = 0; k < kRows * kColumns; ++k) {
-      const int64_t r = row + k / kColumns;
-      const int64_t j = column + k % kColumns;
-      T result = epilogue.alpha * totals[k];
-      if (epilogue.bias != nullptr) result += epilogue.bias[j];
-      if (epilogue.addend != nullptr) {
-        result += epilogue.beta * epilogue.addend[r * epilogue.addendRowStride + j * epilogue.addendColumnStride];
-      }
-      product.c[r * product.cStride + j] = result;
-    }
-  }
-
-  template <int kRows>
-  static void dotRows(const Product<T>& product, int64_t row, const T* b, int64_t bStride, int64_t columns) {
-    constexpr int kColumns = kRows == 1 || simd::kRegisters >= 32 ? 4 : 2;
-    int64_t j = 0;
-    for (; j + kColumns <= columns; j += kColumns) dotTile<kRows, kColumns>(product, row, b, bStride, j);
-    for (; j < columns; ++j) dotTile<kRows, 1>(product, row, b, bStride, j);
-  }
-
-  static void multiplyByDots(const Product<T>& product, const T* b, int64_t bStride, int64_t columns) {
-    int64_t row = 0;
-    for (; row + 4 <= product.rows; row += 4) dotRows<4>(product, row, b, bStride, columns);
-    for (; row < product.rows; ++row) dotRows<1>(product, row, b, bStride, columns);
-    if constexpr (kHasActivations) {
-      const Activation& activation = product.epilogue.activation;
-      if (activation) activate(activation, product.c, product.cStride, product.c, product.cStride, row, columns);
     }
   }
 };

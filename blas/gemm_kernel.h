@@ -44,6 +44,8 @@ struct Product {
   int64_t cStride = 0;
   Epilogue<T> epilogue;
 
+  const T* rowStart(int64_t row) const { return a + (rowOffsets != nullptr ? rowOffsets[row] : row * aRowStride); }
+
   /// Narrows the product to `count` rows from `first` on.
   void selectRows(int64_t first, int64_t count) {
     if (rowOffsets != nullptr) {
@@ -110,10 +112,22 @@ struct GemmKernel {
   void (*multiply)(const Product<T>& product, const Panel<T>& panel, Prefetch prefetch);
   /// Copies rows x columns elements to rows that are `stride` apart, and fills their last vector with zeros.
   void (*pack)(const StridedMatrix<T>& from, int64_t rows, int64_t columns, T* to, int64_t stride);
-  /// For results too narrow to fill a vector: both operands run contiguously along the depth, and column j of the right
-  /// one starts at b + j * bStride. It takes any depth and no offset tables.
+  /// For results too narrow to fill a vector. Column j of the right operand runs contiguously from b + j * bStride, and
+  /// the left one must be contiguous within each vector's worth of its depth, which may be of any length.
   void (*multiplyByDots)(const Product<T>& product, const T* b, int64_t bStride, int64_t columns);
+  /// For up to kSweepRows rows: B's rows are read once, from end to end, and the sums stay in C. No offset tables.
+  void (*multiplyBySweeps)(const Product<T>& product, int64_t aDepthStride, const T* b, int64_t bStride,
+                           int64_t columns);
+
+  static constexpr int64_t kSweepRows = 2;
 };
+
+/// Whether dot products beat a panel that would be mostly padding.
+template <typename T>
+bool dotsPay(const GemmKernel<T>& kernel, int64_t columns, int64_t depth) {
+  // They load more per multiply-add, and end in a horizontal sum that costs about as much as 16 steps.
+  return 3 * columns * (depth + 16 * kernel.lanes) < 2 * depth * kernel.lanes;
+}
 
 /// There are kernels for float, double, uint32_t and uint64_t. Signed integers wrap to the same bits.
 template <typename T>

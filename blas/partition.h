@@ -54,8 +54,8 @@ inline bool endsShare(int64_t task, int64_t tasks, int threads) {
 
 /// How many of `threads` it pays to use for this many vector operations.
 inline int threadsFor(int64_t vectorOperations, int threads) {
-  // About 1.5 us of work; handing it over and fetching its data from another core's cache costs nearly as much.
-  constexpr int64_t kOperationsPerThread = 12000;
+  // About 0.7 us of work, twice what it costs to hand over.
+  constexpr int64_t kOperationsPerThread = 5000;
   return static_cast<int>(std::clamp<int64_t>(vectorOperations / kOperationsPerThread, 1, threads));
 }
 

@@ -71,6 +71,7 @@ TEST(ConvolutionKernels, IndirectAndIm2colMatchOnRandomWindows) {
           round % 2 == 0 ? "cpu/" : "cpu/im2col");
   }
   check({{1, 3, 45, 47}, 32, {7, 2, 1, 3, 3}}, "cpu/indirect");
+  check({{2, 64, 11, 12}, 6, {5, 1, 1, 2, 2}, 2}, "cpu/indirect");
   check({{1, 128, 9, 9}, 70, {3, 2, 1, 1, 1}}, "cpu/indirect");
 }
 

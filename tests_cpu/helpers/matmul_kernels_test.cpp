@@ -18,8 +18,13 @@ TEST(MatmulKernels, MatchAtEveryTileEdge) {
 }
 
 TEST(MatmulKernels, MatchAcrossCacheBlocks) {
-  for (const Shape& s :
-       {Shape{101, 70, 1100}, {200, 300, 60}, {3, 700, 600}, {150, 2, 700}, {1, 1, 5000}, {333, 1, 130}}) {
+  for (const Shape& s : {Shape{101, 70, 1100},
+                         {200, 300, 60},
+                         {2, 700, 603},
+                         {13, 300, 150},
+                         {150, 2, 700},
+                         {1, 1, 5000},
+                         {333, 1, 130}}) {
     const ops::OpArgs args = MatmulArgs{.beta = 1, .activation = Activation::relu()}.encode();
     expectKernelsMatchReference(kMatmul,
                                 {random({s[0], s[2]}), random({s[2], s[1]}), random({s[0], s[1]}), random({s[1]})},

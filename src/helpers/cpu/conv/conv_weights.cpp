@@ -28,6 +28,14 @@ PackedInput packConvWeights(BindContext& context, const ConvLayout& layout, cons
           layout.recipe(formatText("{}{}", tapsFirst ? "taps" : "channels", panels.count())), elements, fill};
 }
 
+PackedInput packWeightRows(BindContext& context, const ConvLayout& layout) {
+  const auto fill = [=](const float* source, float* packed) {
+    const TensorDesc byTaps = layout.problem.weights.permuted({0, 1, 3, 4, 5, 2});
+    NDArray::borrow(packed, TensorDesc::dense(byTaps)).assign(NDArray::borrow(source, byTaps));
+  };
+  return {context, ops::ConvArgs::kWeights, layout.recipe("rows"), layout.problem.weights.length(), fill};
+}
+
 PackedInput packWeightsByTap(BindContext& context, const ConvLayout& layout, const blas::Panels<float>& panels) {
   const int64_t taps = layout.problem.taps();
   const int64_t matrices = layout.problem.groups * taps;

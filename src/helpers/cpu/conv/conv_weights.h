@@ -13,7 +13,10 @@ enum class DepthOrder { ChannelsThenTaps, TapsThenChannels };
 PackedInput packConvWeights(BindContext& context, const ConvLayout& layout, const blas::Panels<float>& panels,
                             DepthOrder order);
 
-/// The same with a set of panels for each tap of each group.
+/// A row of taps, each a run of channels, for each output channel.
+PackedInput packWeightRows(BindContext& context, const ConvLayout& layout);
+
+/// A set of panels for each tap of each group.
 PackedInput packWeightsByTap(BindContext& context, const ConvLayout& layout, const blas::Panels<float>& panels);
 
 /// An odd number of cache lines, so that the taps of one channel fall into different cache sets.

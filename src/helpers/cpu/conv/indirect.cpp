@@ -27,11 +27,24 @@ std::optional<int64_t> evenStep(const Shape& counts, const Strides& steps) {
   return flat ? std::optional(flat->strides[0]) : std::nullopt;
 }
 
+enum class Method {
+  Panels,
+  Im2col,
+  Dots,  // too few output channels to fill a vector, as in a last layer that makes an image
+};
+
+PackedInput packWeightsFor(Method method, BindContext& context, const ConvLayout& layout,
+                           const blas::Panels<float>& panels) {
+  if (method == Method::Dots) return packWeightRows(context, layout);
+  return packConvWeights(context, layout, panels,
+                         method == Method::Im2col ? DepthOrder::TapsThenChannels : DepthOrder::ChannelsThenTaps);
+}
+
 class IndirectConv {
  public:
-  IndirectConv(BindContext& context, const ConvLayout& layout, bool im2col)
+  IndirectConv(BindContext& context, const ConvLayout& layout, Method method)
       : layout_(layout),
-        im2col_(im2col),
+        method_(method),
         imagesPerProduct_(canMergeImages(layout) ? layout.problem.batch : 1),
         rows_(imagesPerProduct_ * layout.problem.outputPixels()),
         depth_(layout.problem.inChannels * layout.problem.taps()),
@@ -40,15 +53,14 @@ class IndirectConv {
         threads_(
             blas::threadsFor(products_ * (rows_ + 8) * panels_.elements() / panels_.kernel().lanes, context.threads())),
         gemm_(panels_, rows_, products_ >= 8 * threads_ ? 1 : threads_),
-        weights_(packConvWeights(context, layout, panels_,
-                                 im2col ? DepthOrder::TapsThenChannels : DepthOrder::ChannelsThenTaps)),
+        weights_(packWeightsFor(method, context, layout, panels_)),
         source_(layout.input) {
     const ops::Window& window = layout.problem.window;
     if (PaddedImage::isNeeded(window)) source_ = padded_.emplace(layout).strides();
 
     Shape pixels{imagesPerProduct_};
     Strides pixelSteps{source_.batch};
-    Shape taps{im2col ? 1 : layout.problem.inChannels};
+    Shape taps{method == Method::Panels ? layout.problem.inChannels : 1};
     Strides tapSteps{source_.channel};
     for (int axis = 0; axis < 3; ++axis) {
       pixels.push_back(window[axis].output);
@@ -57,14 +69,19 @@ class IndirectConv {
       tapSteps.push_back(window[axis].dilation * source_.spatial[axis]);
       if (!padded_) origin_ -= window[axis].padBefore * source_.spatial[axis];
     }
+    if (method == Method::Dots) {
+      taps.push_back(layout.problem.inChannels);
+      tapSteps.push_back(1);
+    }
     const std::optional<int64_t> rowStride = evenStep(pixels, pixelSteps);
     rowStride_ = rowStride.value_or(0);
     if (!rowStride) rowOffsets_ = gridOffsets(pixels, pixelSteps);
-    if (im2col || evenStep(taps, tapSteps) != 1) depthOffsets_ = gridOffsets(taps, tapSteps);
+    if (method == Method::Im2col || evenStep(taps, tapSteps) != 1) depthOffsets_ = gridOffsets(taps, tapSteps);
   }
 
   int64_t scratchBytes() const {
-    return weights_.scratchBytes() + (paddedElements() + (im2col_ ? rows_ * depth_ : 0)) * int64_t{sizeof(float)};
+    return weights_.scratchBytes() +
+           (paddedElements() + (method_ == Method::Im2col ? rows_ * depth_ : 0)) * int64_t{sizeof(float)};
   }
 
   void operator()(const RunContext& run) const {
@@ -77,7 +94,8 @@ class IndirectConv {
     }
     const int64_t groups = layout_.problem.groups;
     const int64_t tasks = gemm_.tasks();
-    if (!im2col_) {
+    if (method_ == Method::Dots) return multiplyByDots(run, source, weights);
+    if (method_ == Method::Panels) {
       return parallelFor(products_ * tasks, threads_, [&](int64_t task, int) {
         gemm_.runTask(task % tasks, product(run, source, task / tasks),
                       weights + task / tasks % groups * panels_.elements());
@@ -116,12 +134,25 @@ class IndirectConv {
             .epilogue = layout_.epilogue(run, image, 0, group * problem.outChannels)};
   }
 
+  void multiplyByDots(const RunContext& run, const float* source, const float* weights) const {
+    const int64_t columns = layout_.problem.outChannels;
+    const blas::Partition blocks = blas::Partition::atMost(rows_, 64, 4);
+    parallelFor(products_ * blocks.count(), threads_, [&](int64_t task, int) {
+      const int64_t index = task / blocks.count();
+      const blas::Range rows = blocks[task % blocks.count()];
+      blas::Product<float> block = product(run, source, index);
+      block.selectRows(rows.begin, rows.size());
+      panels_.kernel().multiplyByDots(block, weights + index % layout_.problem.groups * columns * depth_, depth_,
+                                      columns);
+    });
+  }
+
   // Writes the windows out as a dense matrix, and returns the product that reads it.
   blas::Product<float> unfold(blas::Product<float> product, float* matrix) const {
     parallelRanges(rows_, 16, threads_, [&](int64_t begin, int64_t end, int) {
       float* to = matrix + begin * depth_;
       for (int64_t row = begin; row < end; ++row) {
-        const float* window = product.a + (rowOffsets_.empty() ? row * rowStride_ : rowOffsets_[row]);
+        const float* window = product.rowStart(row);
         for (const int64_t tap : depthOffsets_) to = std::copy_n(window + tap, layout_.problem.inChannels, to);
       }
     });
@@ -132,7 +163,7 @@ class IndirectConv {
   }
 
   ConvLayout layout_;
-  bool im2col_;
+  Method method_;
   int64_t imagesPerProduct_;
   int64_t rows_;
   int64_t depth_;
@@ -154,12 +185,16 @@ class IndirectConv {
 
 Kernel bindIndirectConv(BindContext& context, ConvLayout layout) {
   const ops::ConvProblem& problem = layout.problem;
+  const blas::GemmKernel<float>& kernel = blas::gemmKernel<float>(layout.isa);
   const bool im2col = problem.algorithm == ops::ConvAlgorithm::Im2col;
+  const bool dots = problem.inChannels % kernel.lanes == 0 &&
+                    blas::dotsPay(kernel, problem.outChannels, problem.inChannels * problem.taps());
   // Planes are read in place only while a tile's rows of all of them fit in L1, as in a network's first layer.
   constexpr int64_t kMaxPlanes = 16;
-  if (im2col || layout.input.spatial[2] != 1 || problem.inChannels > kMaxPlanes)
+  if (im2col || dots || layout.input.spatial[2] != 1 || problem.inChannels > kMaxPlanes) {
     layout.requireContiguousChannels(context);
-  IndirectConv conv(context, layout, im2col);
+  }
+  IndirectConv conv(context, layout, im2col ? Method::Im2col : (dots ? Method::Dots : Method::Panels));
   const int64_t scratchBytes = conv.scratchBytes();
   const std::string_view name = problem.taps() == 1 ? "cpu/pointwise" : "cpu/indirect";
   return {im2col ? "cpu/im2col" : name, std::move(conv), scratchBytes, 1U << ops::ConvArgs::kResidual};

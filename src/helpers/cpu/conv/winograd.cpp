@@ -142,8 +142,10 @@ bool winogradPays(const ops::ConvProblem& problem, Isa isa) {
   const int64_t outVectors = ceilDiv(problem.outChannels, kernel.lanes);
   // In multiply-adds' worth of time. Each group of tiles transforms the weights again.
   const int64_t perFilter = WinogradKernel::kPoints * tiles + 24 * ceilDiv(tiles, kernel.groupTiles) + 36;
+  // With very few channels the stores of the output set the pace, and a tile scatters them.
   const int64_t winograd = perFilter * problem.inChannels * outVectors + tiles * (200 * inVectors + 200 * outVectors);
-  return winograd < problem.batch * problem.outputPixels() * 9 * problem.inChannels * outVectors;
+  return problem.inChannels >= 8 &&
+         winograd < problem.batch * problem.outputPixels() * 9 * problem.inChannels * outVectors;
 }
 
 Kernel bindWinogradConv(BindContext& context, ConvLayout layout) {

@@ -165,12 +165,14 @@ Kernel bindVariable(const BindContext& context, const blas::GemmKernel<T>& kerne
   return {"cpu/gemm",
           [layout, threads, matrices, slotBytes, gemm = std::move(gemm)](const RunContext& run) {
             const int64_t tasks = gemm.tasks();
+            const auto runTask = [&](int64_t matrix, int64_t task, int slot) {
+              blas::Product<T> product = layout.product<T>(run, matrix);
+              gemm.runTask(task, product, layout.address<T>(run, layout.b, matrix),
+                           reinterpret_cast<T*>(run.scratch + slot * slotBytes));
+            };
+            if (matrices * tasks == 1) return runTask(0, 0, 0);
             parallelRanges(matrices * tasks, 1, threads, [&](int64_t begin, int64_t end, int slot) {
-              for (int64_t task = begin; task < end; ++task) {
-                gemm.runTask(task % tasks, layout.product<T>(run, task / tasks),
-                             layout.address<T>(run, layout.b, task / tasks),
-                             reinterpret_cast<T*>(run.scratch + slot * slotBytes));
-              }
+              for (int64_t task = begin; task < end; ++task) runTask(task / tasks, task % tasks, slot);
             });
           },
           threads * slotBytes};
@@ -183,11 +185,9 @@ Binding bindTyped(BindContext& context) {
   const std::optional<Layout> layout = chooseLayout(context, problem);
   if (!layout) return Declined{"there is an addend, and the bias is not one value per column"};
   const blas::GemmKernel<T>& microkernels = blas::gemmKernel<T>(context.isa());
-  // A constant narrower than half a vector does better as dot products than as a panel that is mostly padding.
-  Kernel kernel =
-      hasConstantMatrix(context) && (2 * layout->n > microkernels.lanes || layout->k < 16 * microkernels.lanes)
-          ? bindConstant(context, microkernels, *layout, problem.args.transposeY)
-          : bindVariable(context, microkernels, *layout);
+  Kernel kernel = hasConstantMatrix(context) && !blas::dotsPay(microkernels, layout->n, layout->k)
+                      ? bindConstant(context, microkernels, *layout, problem.args.transposeY)
+                      : bindVariable(context, microkernels, *layout);
   kernel.flops = problem.flops();
   kernel.inPlaceInputs = 1U << MatmulArgs::kAddend;
   return kernel;
