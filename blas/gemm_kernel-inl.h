@@ -42,6 +42,8 @@ class Microkernels : NarrowKernels<T> {
   using Base::loadFirst;
   using Base::storeFirst;
   using typename Base::V;
+  // Channel counts are often odd multiples of 8.
+  static constexpr bool kPairsRows = kLanes == 16 && std::is_same_v<T, float>;
   static constexpr bool kHasActivations = std::is_same_v<T, float>;
 
   // What is left after a row of the panel and one broadcast.
@@ -50,6 +52,13 @@ class Microkernels : NarrowKernels<T> {
   // Per step: enough lines to fetch a whole panel during two tiles of the one before.
   static constexpr int prefetchesFor(int vectors) {
     return vectors == 1 ? 0 : (vectors * static_cast<int>(sizeof(V)) + 127) / 128;
+  }
+
+  static HWY_INLINE V repeatLowerHalf(V value) {
+#if HWY_TARGET != HWY_SCALAR
+    if constexpr (kPairsRows) return hn::ConcatLowerLower(d, value, value);
+#endif
+    return value;
   }
 
   template <int kRows, int kVectors>
@@ -101,14 +110,16 @@ class Microkernels : NarrowKernels<T> {
     }
   }
 
-  // Runs tiles of kRows over [row, end), and returns how far it has prefetched.
-  template <int kRows, int kVectors>
+  // Runs tiles of kRows over [row, end), and returns how far it has prefetched. With kPaired, the last vector
+  // has at most half of its lanes in use, and each even row lends the other half to the row below.
+  template <int kRows, int kVectors, bool kPaired>
   static uintptr_t multiplyTiles(const Product<T>& product, const Panel<T>& panel, int64_t row, int64_t end,
                                  uintptr_t prefetch, int64_t prefetchStep) {
     const int64_t* const offsets = product.depthOffsets != nullptr ? product.depthOffsets : kContiguousDepth.data();
     const int64_t* const offsetsEnd = offsets + product.depth;
     const T* const bias = product.epilogue.alpha == 1 ? product.epilogue.bias : nullptr;
     const int64_t bStride = panel.stride;
+    constexpr int kLast = kVectors - 1;
     for (; row < end; row += kRows) {
       const T* a[kRows];
       SD_UNROLL for (int r = 0; r < kRows; ++r) {
@@ -120,22 +131,35 @@ class Microkernels : NarrowKernels<T> {
       SD_UNROLL for (int v = 0; v < kVectors; ++v) {
         const int64_t lanes = v + 1 < kVectors ? kLanes : panel.columns - v * kLanes;
         const V start = bias != nullptr ? loadFirst(bias + v * kLanes, lanes) : hn::Zero(d);
-        SD_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] = start;
+        SD_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] = kPaired && v == kLast ? repeatLowerHalf(start) : start;
       }
       const T* b = panel.data;
       const int64_t* offset = offsets;
       do {
         V weights[kVectors];
         SD_UNROLL for (int v = 0; v < kVectors; ++v) weights[v] = hn::LoadU(d, b + v * kLanes);
+        if constexpr (kPaired) weights[kLast] = repeatLowerHalf(weights[kLast]);
         b += bStride;
         SD_UNROLL for (int i = 0; i < prefetchesFor(kVectors); ++i, prefetch += prefetchStep) {
           __builtin_prefetch(reinterpret_cast<const void*>(prefetch), 0, 2);  // NOLINT(performance-no-int-to-ptr)
         }
+        V above = hn::Zero(d);
         SD_UNROLL for (int r = 0; r < kRows; ++r) {
           const V x = hn::Set(d, a[r][*offset]);
-          SD_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(x, weights[v], sums[r][v]);
+          SD_UNROLL for (int v = 0; v < (kPaired ? kLast : kVectors); ++v) sums[r][v] =
+              hn::MulAdd(x, weights[v], sums[r][v]);
+          if (kPaired && (r % 2 == 1 || r + 1 == kRows)) {
+            V& pair = sums[r & ~1][kLast];
+            pair =
+                hn::MulAdd(r % 2 == 1 ? hn::IfThenElse(hn::FirstN(d, kLanes / 2), above, x) : x, weights[kLast], pair);
+          }
+          above = x;
         }
       } while (++offset != offsetsEnd);
+      if constexpr (kPaired) {
+        SD_UNROLL for (int r = 1; r < kRows; r += 2) sums[r][kLast] =
+            hn::SlideDownLanes(d, sums[r - 1][kLast], kLanes / 2);
+      }
       finishTile(sums, product, row, panel.columns);
       if constexpr (kHasActivations) {
         if (product.epilogue.activation.kind > Activation::Kind::Clamp) {
@@ -147,19 +171,20 @@ class Microkernels : NarrowKernels<T> {
     return prefetch;
   }
 
-  template <size_t... kIndex>
+  template <bool kPaired, size_t... kIndex>
   static constexpr auto tileKernels(std::index_sequence<kIndex...> /*indices*/) {
     constexpr auto vectorsOf = [](size_t index) { return static_cast<int>(index / kMaxRows + 1); };
-    return std::array{
-        multiplyTiles<HWY_MIN(int{kIndex % kMaxRows + 1}, rowsFor(vectorsOf(kIndex))), vectorsOf(kIndex)>...};
+    return std::array{multiplyTiles<HWY_MIN(int{kIndex % kMaxRows + 1}, rowsFor(vectorsOf(kIndex))), vectorsOf(kIndex),
+                                    (kPaired && vectorsOf(kIndex) > 1 && kIndex % kMaxRows > 2)>...};
   }
 
   // The rows are shared evenly among the tiles, since a short last tile would leave the FMA units waiting.
   static void multiply(const Product<T>& product, const Panel<T>& panel, Prefetch prefetch) {
-    static constexpr auto kKernels = tileKernels(std::make_index_sequence<size_t{kTileVectors} * kMaxRows>());
+    using Indices = std::make_index_sequence<size_t{kTileVectors} * kMaxRows>;
+    static constexpr std::array kKernels{tileKernels<false>(Indices()), tileKernels<kPairsRows>(Indices())};
     static constexpr int kMostRows[] = {rowsFor(1), rowsFor(2), rowsFor(3), rowsFor(4)};
     const auto vectors = static_cast<int>((panel.columns + kLanes - 1) / kLanes);
-    const auto* kernels = &kKernels[(vectors - 1) * kMaxRows];
+    const auto* kernels = &kKernels[vectors * kLanes - panel.columns >= kLanes / 2 ? 1 : 0][(vectors - 1) * kMaxRows];
     const int mostRows = kMostRows[vectors - 1];
     // Tiny products are spared the divisions.
     const bool single = product.rows <= mostRows;

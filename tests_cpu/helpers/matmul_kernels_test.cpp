@@ -10,7 +10,7 @@ constexpr double kTolerance = 3e-5;
 
 TEST(MatmulKernels, MatchAtEveryTileEdge) {
   for (int64_t m = 1; m <= 14; ++m) {
-    for (const int64_t n : {1, 7, 16, 17, 33, 48, 64, 65}) {
+    for (const int64_t n : {1, 7, 16, 24, 25, 33, 48, 56, 64, 65}) {
       const int64_t k = randomInt(1, 40);
       expectKernelsMatchReference(kMatmul, {random({m, k}), random({k, n})}, {}, kTolerance, "cpu/");
     }
