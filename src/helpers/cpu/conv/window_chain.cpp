@@ -28,7 +28,7 @@ class BandedChain {
   bool plan(BindContext& context) {
     const int64_t rows = stages_.back().rows();
     int64_t chunk = 1;
-    while (chunk < rows && layOutBuffers(chunk + 1) <= cacheSizes().l2 * 0.5) ++chunk;
+    while (chunk < rows && layOutBuffers(chunk + 1) <= cacheSizes().l2 / 2) ++chunk;
     buffersBytes_ = layOutBuffers(chunk);
     // Rows at a band's edge are computed on both sides of it, so there are as few bands as keep all threads busy.
     const blas::Partition bands(rows, images_ % threads_ == 0 || images_ >= 8 * threads_ ? 1 : threads_);
@@ -168,7 +168,7 @@ Binding bindWindowChain(BindContext& context) {
     weightBytes += stage.weightBytes();
     next += args.inputCount;
   }
-  if (largestImage / context.threads() <= cacheSizes().l2 * 0.4) return Declined{"the images stay in L2 anyway"};
+  if (largestImage / context.threads() <= cacheSizes().l2 * 2 / 5) return Declined{"the images stay in L2 anyway"};
   if (weightBytes > cacheSizes().l2 / 2) return Declined{"each band would fetch the weights anew"};
   stages.back().placeOutput(context.output());
 
