@@ -26,3 +26,4 @@ target_compile_definitions(cli_tests PRIVATE
   SPINDLE_PROGRAM="$<TARGET_FILE:spindle_cli>" CMAKE_PROGRAM="${CMAKE_COMMAND}")
 add_dependencies(cli_tests spindle_cli)
 target_link_libraries(graph_tests PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(helpers_tests PRIVATE ${CMAKE_DL_LIBS})

@@ -3,6 +3,7 @@
 #include "execution/thread_pool.h"
 #include "ops/declarable/declarable_op.h"
 #include "ops/declarable/kernel.h"
+#include "ops/leading_helper.h"
 
 namespace sd::ops {
 namespace {
@@ -71,12 +72,13 @@ Kernel bindViewCopies(const OpCall& call, std::span<const TensorDesc> outputs, c
   return kernel;
 }
 
-SmallVector<const Helper*> helpersToAsk(const KernelOptions& options) {
+SmallVector<const Helper*> helpersToAsk(const OpCall& call, const KernelOptions& options) {
   SmallVector<const Helper*> helpers;
   if (options.helper == kReference) return helpers;
+  const std::string_view first = options.helper.empty() ? leadingHelper(call) : options.helper;
   for (const Helper* helper : installedHelpers()) {
     if (std::ranges::count(options.disabledHelpers, helper->name()) > 0) continue;
-    helpers.insertAt(helper->name() == options.helper ? 0 : helpers.size(), helper);
+    helpers.insertAt(helper->name() == first ? 0 : helpers.size(), helper);
   }
   return helpers;
 }
@@ -95,7 +97,10 @@ void checkOptions(const KernelOptions& options) {
     throw unsupported("the instruction set {} is not available; these are: {}", options.isa, availableIsas());
   }
   if (!options.helper.empty() && options.helper != kReference) checkHelperName(options.helper);
-  for (const std::string& name : options.disabledHelpers) checkHelperName(name);
+  for (const std::string& name : options.disabledHelpers) {
+    checkHelperName(name);
+    if (name == options.helper) throw badArgument("the helper '{}' is both forced and disabled", name);
+  }
 }
 
 std::optional<Kernel> bindKernel(const OpCall& call, std::span<const TensorDesc> outputs, const KernelOptions& options,
@@ -107,7 +112,7 @@ std::optional<Kernel> bindKernel(const OpCall& call, std::span<const TensorDesc>
                           return x.desc != nullptr && isEmpty(*x.desc);
                         });
   if (!anyEmpty) {
-    for (const Helper* helper : helpersToAsk(options)) {
+    for (const Helper* helper : helpersToAsk(call, options)) {
       BindContext context(call, outputs, options, packer);
       Binding binding = helper->bind(context);
       if (Kernel* kernel = std::get_if<Kernel>(&binding)) return context.complete(std::move(*kernel));

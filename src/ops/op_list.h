@@ -20,6 +20,14 @@ SD_OP(deconv1d)
 SD_OP(deconv2d)
 SD_OP(deconv3d)
 
+// linalg.h
+SD_OP(cholesky)
+SD_OP(solve)
+SD_OP(matrix_inverse)
+SD_OP(matrix_determinant)
+SD_OP(qr)
+SD_OP(svd)
+
 // matmul.h
 SD_OP(matmul)
 SD_OP(attention)

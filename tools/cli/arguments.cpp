@@ -6,6 +6,7 @@
 
 #include "execution/thread_pool.h"
 #include "formats/array_files.h"
+#include "ops/declarable/kernel.h"
 
 namespace sd::cli {
 namespace {
@@ -70,9 +71,19 @@ void addModelArgument(CLI::App& command, std::string& path) {
   command.add_option("MODEL", path, "An ONNX or .sdfb file")->required()->type_name("");
 }
 
-void addThreadsOption(CLI::App& command, graph::ModelOptions& options) {
+void addKernelOptions(CLI::App& command, graph::ModelOptions& options) {
   addCountOption(command, "--threads", options.kernels.threads, ThreadPool::kMaxThreads,
                  "Threads for one run (default: the usable CPUs)");
+  std::vector<std::string> names;
+  for (const ops::Helper* helper : ops::installedHelpers()) names.emplace_back(helper->name());
+  command.add_option("--no-helper", options.kernels.disabledHelpers, "Never use this helper")
+      ->check(CLI::IsMember(names))
+      ->type_name("NAME")
+      ->allow_extra_args(false);
+  names.emplace_back("reference");
+  command.add_option("--helper", options.kernels.helper, "Ask this helper before the others")
+      ->check(CLI::IsMember(names))
+      ->type_name("NAME");
 }
 
 void InputOptions::addFileOption(CLI::App& command) {

@@ -73,7 +73,7 @@ class BenchCommand {
         ->type_name("S")
         ->excludes(runs);
     addCountOption(command, "--callers", callers_, ThreadPool::kMaxThreads, "Threads that run the model at once");
-    addThreadsOption(command, options_);
+    addKernelOptions(command, options_);
     command.add_flag("--json", json_, "Print one JSON object");
   }
 

@@ -42,7 +42,7 @@ class CheckCommand {
         ->type_name("");
     command.add_option("--rtol", relative_, "Relative tolerance for floats")->capture_default_str();
     command.add_option("--atol", absolute_, "Absolute tolerance for floats")->capture_default_str();
-    addThreadsOption(command, options_);
+    addKernelOptions(command, options_);
   }
 
   void run() const {

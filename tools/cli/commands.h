@@ -20,5 +20,6 @@ void addConvertCommand(CLI::App& app);
 void addInspectCommand(CLI::App& app);
 void addCheckCommand(CLI::App& app);
 void addOpsCommand(CLI::App& app);
+void addDevicesCommand(CLI::App& app);
 
 }  // namespace sd::cli

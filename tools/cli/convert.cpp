@@ -12,7 +12,7 @@ class ConvertCommand {
     const auto prepack = command.add_flag("--prepack", prepack_, "Also store weights as this CPU's kernels read them");
     inputs_.addShapeOption(command);
     command.get_option("--shape")->needs(prepack);
-    addThreadsOption(command, options_);
+    addKernelOptions(command, options_);
   }
 
   void run() const {

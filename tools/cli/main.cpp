@@ -17,7 +17,7 @@ int dispatch(int argc, char** argv) {
   app.set_version_flag("--version", SPINDLE_VERSION);
   app.require_subcommand(0, 1);
   for (const auto add : {addRunCommand, addBenchCommand, addProfileCommand, addConvertCommand, addInspectCommand,
-                         addCheckCommand, addOpsCommand}) {
+                         addCheckCommand, addOpsCommand, addDevicesCommand}) {
     add(app);
   }
   try {

@@ -25,7 +25,7 @@ class ProfileCommand {
     inputs_.addFileOption(command);
     inputs_.addShapeOption(command);
     addCountOption(command, "--runs", runs_, kMostRuns, "Timed runs (default: as many as fit in a second)");
-    addThreadsOption(command, options_);
+    addKernelOptions(command, options_);
     command.add_option("--trace", tracePath_, "Write a Chrome trace")->type_name("FILE.json");
     command.add_option("--html", htmlPath_, "Write a page with a timeline and a roofline plot")->type_name("FILE.html");
   }

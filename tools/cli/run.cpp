@@ -32,7 +32,7 @@ class RunCommand {
                      options_.outputs.push_back(name);
                      return outputFiles_.emplace(name, path).second;
                    });
-    addThreadsOption(command, options_);
+    addKernelOptions(command, options_);
   }
 
   void run() const {

@@ -1,5 +1,6 @@
 #include "formats/onnx/translators.h"
 #include "ops/declarable/convolution.h"
+#include "ops/declarable/linalg.h"
 #include "ops/declarable/matmul.h"
 #include "ops/declarable/normalization.h"
 #include "ops/declarable/pooling.h"
@@ -109,6 +110,8 @@ void lpPool(NodeReader& node) {
   pool<ops::pnormpool1d, ops::pnormpool2d, ops::pnormpool3d>(node, {.exponent = node.integer("p", 2)});
 }
 
+void det(NodeReader& node) { node.finish(ops::matrix_determinant::kDef, {node.input(0)}); }
+
 void matMul(NodeReader& node) { node.finish(ops::matmul::kDef, {node.input(0), node.input(1)}); }
 
 void gemm(NodeReader& node) {
@@ -158,6 +161,7 @@ constexpr Translator kTranslators[] = {
     {"BatchNormalization", batchNormalization, 7},
     {"Conv", conv},
     {"ConvTranspose", convTranspose},
+    {"Det", det},
     {"Gemm", gemm},
     {"InstanceNormalization", instanceNormalization},
     {"LayerNormalization", layerNormalization},
