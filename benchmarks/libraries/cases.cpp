@@ -57,6 +57,21 @@ std::vector<Case> productCases(const std::vector<Product>& products) {
   return cases;
 }
 
+std::vector<Case> quantizedCases() {
+  const QuantizedProduct shapes[] = {{512, 2048, 512}, {1024, 1024, 1024}, {128, 384, 1536},
+                                     {257, 263, 269},  {3136, 64, 64},     {32, 32, 32},
+                                     {16, 768, 768},   {1, 1024, 1024},    {2048, 512, 1}};
+  std::vector<Case> cases;
+  for (QuantizedProduct p : shapes) {
+    for (const bool constant : {false, true}) {
+      p.constant = constant;
+      cases.push_back({formatText("{}x{}x{} u8{}", p.m, p.k, p.n, constant ? ", constant y" : ""), p,
+                       2.0 * p.m * p.k * p.n, p.m * p.n});
+    }
+  }
+  return cases;
+}
+
 std::vector<Case> convolutionCases() {
   const char* folder = std::getenv("SPINDLE_TEST_DATA");
   const std::string path = std::string(folder != nullptr ? folder : "../shared/data") + "/conv_shapes.csv";
@@ -85,6 +100,7 @@ std::vector<Case> convolutionCases() {
 
 std::vector<Case> casesOf(const std::string& section) {
   if (section == "shapes") return productCases(kShapes);
+  if (section == "int8") return quantizedCases();
   if (section == "conv") return convolutionCases();
   std::vector<Product> products;
   for (const char* orders : {"ccc", "fff", "cfc", "fcc", "ffc", "ccf", "cff", "fcf"}) {
@@ -104,6 +120,14 @@ std::vector<NDArray> inputsOf(const Case& item) {
   if (const auto* p = std::get_if<Product>(&item.work)) {
     return {random({p->m, p->k}, p->orders[0]), random({p->k, p->n}, p->orders[1])};
   }
+  if (const auto* p = std::get_if<QuantizedProduct>(&item.work)) {
+    const auto bytes = [&](int64_t rows) {
+      NDArray array = NDArray::allocate({DataType::UINT8, {rows, p->k}});
+      std::generate_n(array.bufferAsT<uint8_t>(), array.lengthOf(), [&] { return engine() >> 8; });
+      return array;
+    };
+    return {bytes(p->m), bytes(p->n)};
+  }
   const auto& c = std::get<Convolution>(item.work);
   return {random({1, c.height, c.width, c.inChannels}),
           random({c.outChannels, c.kernelHeight, c.kernelWidth, c.inChannels}), random({c.outChannels})};
@@ -112,6 +136,8 @@ std::vector<NDArray> inputsOf(const Case& item) {
 NDArray outputOf(const Case& item) {
   if (const auto* p = std::get_if<Product>(&item.work))
     return NDArrayFactory::create<float>(p->orders[2], {p->m, p->n});
+  if (const auto* p = std::get_if<QuantizedProduct>(&item.work))
+    return NDArrayFactory::create<int32_t>('c', {p->m, p->n});
   const auto& c = std::get<Convolution>(item.work);
   return NDArrayFactory::create<float>('c', {1, c.outHeight(), c.outWidth(), c.outChannels});
 }

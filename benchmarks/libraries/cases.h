@@ -16,6 +16,14 @@ struct Product {
   std::string orders = "ccc";
 };
 
+/// i32 z [m,n] from u8 x [m,k] and y [n,k], both with an offset of kOffset.
+struct QuantizedProduct {
+  static constexpr int32_t kOffset = -127;
+  int64_t m, k, n;
+  /// Whether a library may pack y ahead of the runs.
+  bool constant = false;
+};
+
 /// One image, with a bias. The padding is the total over both sides.
 struct Convolution {
   int64_t height, width, kernelHeight, kernelWidth, padHeight, padWidth, stride, dilation, inChannels, outChannels;
@@ -26,13 +34,13 @@ struct Convolution {
 
 struct Case {
   std::string name;
-  std::variant<Product, Convolution> work;
+  std::variant<Product, QuantizedProduct, Convolution> work;
   double flops;
   /// The result's element count.
   int64_t outputs;
 };
 
-/// `section` is "large", "shapes" or "conv".
+/// `section` is "large", "shapes", "int8" or "conv".
 std::vector<Case> casesOf(const std::string& section);
 
 /// The same in every process: x and y, or an NHWC image, [oC,kH,kW,iC] weights and a bias.

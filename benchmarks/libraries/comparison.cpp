@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstdio>
+#include <cstring>
 #include <deque>
 
 #include "blas/ceilings.h"
@@ -28,6 +29,10 @@ bool compare(const std::vector<Case>& cases, const Settings& settings) {
   field.emplace_back("Spindle", spindleRoutes, cases, settings);
   if (std::holds_alternative<Product>(cases[0].work)) field.emplace_back("OpenBLAS", openblasRoutes, cases, settings);
   field.emplace_back("oneDNN", onednnRoutes, cases, settings);
+  const bool quantized = std::holds_alternative<QuantizedProduct>(cases[0].work);
+#ifdef SPINDLE_HAS_GEMMLOWP
+  if (quantized) field.emplace_back("gemmlowp", gemmlowpRoutes, cases, settings);
+#endif
 
   double peak = 0;
   for (int round = 0; round < settings.rounds; ++round) {
@@ -59,9 +64,12 @@ bool compare(const std::vector<Case>& cases, const Settings& settings) {
       std::printf(" %11.3f %3.0f%%", seconds * 1e6, 100 * item.flops / seconds / peak);
       if (i == 0) continue;
       lead = std::min(lead, seconds / median(times[0]));
-      const double error = relativeError(field[0].output(), field[i].output().first(item.outputs));
-      if (error <= kMaxError) continue;
-      notes += formatText(" DIFFERS from {} by {}", field[i].name(), error);
+      const std::span<const float> theirs = field[i].output().first(item.outputs);
+      const double error = quantized ? 0 : relativeError(field[0].output(), theirs);
+      if (quantized ? std::memcmp(field[0].output().data(), theirs.data(), theirs.size_bytes()) == 0
+                    : error <= kMaxError)
+        continue;
+      notes += formatText(" DIFFERS from {}{}", field[i].name(), quantized ? "" : formatText(" by {}", error));
       agree = false;
     }
     std::printf(" %6.2fx %s\n", lead, notes.c_str());

@@ -123,7 +123,7 @@ void Contestant::serve(Routes routes, const std::vector<Case>& cases, const Sett
       }
       std::snprintf(mail.route, sizeof(mail.route), "%s", fastest->name.c_str());
       if (first) {
-        std::fill_n(load.output.bufferAsT<float>(), load.item.outputs, NAN);
+        std::memset(load.output.buffer(), 0xff, load.output.desc().bytes());  // NaN
         fastest->run();
         fastest->collect();
         std::memcpy(output_.data(), load.output.buffer(), load.output.desc().bytes());

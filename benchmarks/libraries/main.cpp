@@ -23,11 +23,11 @@ void restartWithoutOpenblasLimits(char** argv) {
 
 int main(int argc, char** argv) try {
   restartWithoutOpenblasLimits(argv);
-  std::vector<std::string> sections{"large", "shapes", "conv"};
+  std::vector<std::string> sections{"large", "shapes", "int8", "conv"};
   std::string filter;
   size_t every = 1;
   sd::bench::Settings settings;
-  CLI::App app("Times f32 matmul and convolution beside OpenBLAS and oneDNN.");
+  CLI::App app("Times matmul, 8-bit GEMM and convolution beside OpenBLAS, oneDNN and gemmlowp.");
   app.option_defaults()->always_capture_default();
   app.add_option("sections", sections, "What to time")->check(CLI::IsMember(std::vector(sections)));
   app.add_option("--filter", filter, "A regular expression for the cases' names");

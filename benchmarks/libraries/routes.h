@@ -27,6 +27,7 @@ struct Workload {
 std::vector<Route> spindleRoutes(Workload& load);
 std::vector<Route> openblasRoutes(Workload& load);
 std::vector<Route> onednnRoutes(Workload& load);
+std::vector<Route> gemmlowpRoutes(Workload& load);
 
 /// A product with its result in row-major order, as the BLAS interfaces want it: an f-order result swaps the operands.
 struct RowMajorProduct {

@@ -38,6 +38,9 @@ SD_OP(log_softmax)
 SD_OP(layer_norm)
 SD_OP(batchnorm)
 
+// packing.h
+SD_OP(packing)
+
 // pairwise.h
 SD_OP(add)
 SD_OP(subtract)
@@ -72,6 +75,10 @@ SD_OP(pnormpool2d)
 SD_OP(pnormpool3d)
 SD_OP(im2col)
 SD_OP(col2im)
+
+// quantized.h
+SD_OP(quantized_gemm)
+SD_OP(matmul_integer)
 
 // reductions.h
 SD_OP(reduce_sum)

@@ -37,6 +37,8 @@ struct MatmulProblem {
 
   /// Makes every check of the op's shape rule.
   static MatmulProblem from(const OpCall& call);
+  /// Checks only the shapes.
+  static MatmulProblem of(const TensorDesc& x, const TensorDesc& y, const MatmulArgs& args);
 
   /// Views of shape [batch..., m, k], [batch..., k, n] and [batch..., m, n]. The last serves the addend and the bias
   /// too.

@@ -4,6 +4,7 @@
 #include "ops/declarable/matmul.h"
 #include "ops/declarable/normalization.h"
 #include "ops/declarable/pooling.h"
+#include "ops/declarable/quantized.h"
 
 namespace sd::formats::onnx {
 namespace {
@@ -114,6 +115,8 @@ void det(NodeReader& node) { node.finish(ops::matrix_determinant::kDef, {node.in
 
 void matMul(NodeReader& node) { node.finish(ops::matmul::kDef, {node.input(0), node.input(1)}); }
 
+void matMulInteger(NodeReader& node) { node.finish(ops::matmul_integer::kDef, node.inputs()); }
+
 void gemm(NodeReader& node) {
   ops::MatmulArgs args{
       .transposeX = node.flag("transA"), .transposeY = node.flag("transB"), .alpha = node.real("alpha", 1)};
@@ -168,6 +171,7 @@ constexpr Translator kTranslators[] = {
     {"LogSoftmax", softmax<ops::log_softmax>},
     {"LpPool", lpPool, 2},
     {"MatMul", matMul},
+    {"MatMulInteger", matMulInteger, 10},
     {"MaxPool", maxPool},
     {"Softmax", softmax<ops::softmax>},
 };

@@ -20,6 +20,8 @@ class CpuHelper final : public ops::Helper {
     addAttentionKernels(table_);
     addConvolutionKernels(table_);
     addMatmulKernels(table_);
+    addPackingKernels(table_);
+    addQuantizedKernels(table_);
     addWindowChainKernels(table_);
     // families
   }

@@ -27,6 +27,8 @@ void addElementwiseChainKernels(KernelTable& table);
 void addAttentionKernels(KernelTable& table);
 void addConvolutionKernels(KernelTable& table);
 void addMatmulKernels(KernelTable& table);
+void addPackingKernels(KernelTable& table);
+void addQuantizedKernels(KernelTable& table);
 void addWindowChainKernels(KernelTable& table);
 
 }  // namespace sd::cpu

@@ -81,14 +81,9 @@ OpArgs MatmulArgs::encode() const {
           .tArgs = {alpha, beta, activation.alpha, activation.beta}};
 }
 
-MatmulProblem MatmulProblem::from(const OpCall& call) {
-  const TensorDesc& x = numberInput(call, MatmulArgs::kX);
-  const TensorDesc& y = inputOfType(call, MatmulArgs::kY, x.dtype);
+MatmulProblem MatmulProblem::of(const TensorDesc& x, const TensorDesc& y, const MatmulArgs& args) {
   if (x.rank() == 0 || y.rank() == 0) throw badShape("a scalar is no matrix: x is {}, y is {}", x, y);
-  MatmulProblem p{.args = MatmulArgs::from(call.args), .xIsVector = x.rank() == 1, .yIsVector = y.rank() == 1};
-  if (isInteger(x.dtype) && (std::trunc(p.args.alpha) != p.args.alpha || std::trunc(p.args.beta) != p.args.beta)) {
-    throw unsupported("integers need a whole alpha and beta, not {} and {}", p.args.alpha, p.args.beta);
-  }
+  MatmulProblem p{.args = args, .xIsVector = x.rank() == 1, .yIsVector = y.rank() == 1};
   const auto [xRows, xColumns] = matrixAxes(x, p.args.transposeX);
   const auto [yRows, yColumns] = matrixAxes(y, p.args.transposeY);
   p.k = x.shape[xColumns];
@@ -97,6 +92,16 @@ MatmulProblem MatmulProblem::from(const OpCall& call) {
   if (!p.xIsVector) p.resultShape.push_back(p.m = x.shape[xRows]);
   if (!p.yIsVector) {
     p.resultShape.insertAt(p.args.transposeResult ? p.batch.size() : p.resultShape.size(), p.n = y.shape[yColumns]);
+  }
+  return p;
+}
+
+MatmulProblem MatmulProblem::from(const OpCall& call) {
+  const TensorDesc& x = numberInput(call, MatmulArgs::kX);
+  const TensorDesc& y = inputOfType(call, MatmulArgs::kY, x.dtype);
+  MatmulProblem p = of(x, y, MatmulArgs::from(call.args));
+  if (isInteger(x.dtype) && (std::trunc(p.args.alpha) != p.args.alpha || std::trunc(p.args.beta) != p.args.beta)) {
+    throw unsupported("integers need a whole alpha and beta, not {} and {}", p.args.alpha, p.args.beta);
   }
   for (const size_t i : {MatmulArgs::kAddend, MatmulArgs::kBias}) {
     if (!call.has(i)) continue;
