@@ -28,6 +28,10 @@ SD_OP(matrix_determinant)
 SD_OP(qr)
 SD_OP(svd)
 
+// indexing.h
+SD_OP(gather_elements)
+SD_OP(gather_nd)
+
 // matmul.h
 SD_OP(matmul)
 SD_OP(attention)
@@ -93,6 +97,7 @@ SD_OP(argmax)
 SD_OP(argmin)
 SD_OP(global_avgpool)
 SD_OP(global_maxpool)
+SD_OP(cumsum)
 
 // scatter.h
 SD_OP(scatter_upd)

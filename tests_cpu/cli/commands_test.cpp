@@ -105,7 +105,7 @@ TEST_F(Cli, OnnxNodeSuiteHasNoWrongAnswer) {
     EXPECT_FALSE(line.starts_with("FAIL")) << line;
     passed += line.starts_with("PASS") ? 1 : 0;
   }
-  EXPECT_GE(passed, 808);
+  EXPECT_GE(passed, 843);
 }
 
 }  // namespace

@@ -139,6 +139,20 @@ TEST_F(Passes, AttentionWithAScaleFromShapesOnBothOperands) {
   EXPECT_EQ(checkedSteps(attend(add<matmul>({times(q, root), k}))), Names{"attention"});
 }
 
+TEST_F(Passes, AttentionWithABiasABooleanMaskAndAPaddingMask) {
+  const ValueId scores = sum(add<matmul>({input({2, 3, 7, 8}), input({2, 3, 8, 9})}), input({3, 7, 9}));
+  const ValueId kept = add<ops::select>({input(random({7, 9}, DataType::BOOL)), scores, scalar(-1e9F)});
+  EXPECT_EQ(checkedSteps(attend(sum(kept, input({2, 1, 1, 9})))), Names{"attention"});
+}
+
+TEST_F(Passes, AttentionWithAGuardAgainstRowsThatAreMaskedThroughout) {
+  const ValueId mask = input(array({2, 1}, {0, -std::numeric_limits<float>::infinity()}));
+  const ValueId raw = add<softmax>({sum(add<matmul>({input({3, 2, 8}), input({3, 8, 9})}), mask)});
+  const ValueId guarded = add<ops::select>({add<ops::isnan>({raw}), scalar(0), raw});
+  const ValueId same = add<cast>({guarded}, {.iArgs = {static_cast<int>(DataType::FLOAT32)}});
+  EXPECT_EQ(checkedSteps(add<matmul>({same, input({3, 9, 4})})), Names{"attention"});
+}
+
 TEST_F(Passes, ASoftmaxOverAnotherAxisIsNoAttention) {
   EXPECT_EQ(checkedSteps(attend(add<matmul>({input({2, 3, 7, 8}), input({2, 3, 8, 9})}), 2)),
             (Names{"matmul", "softmax", "matmul"}));

@@ -106,6 +106,15 @@ TEST(AttentionKernel, MatchesForAnyMask) {
       expectKernelsMatchReference(ops::attention::kDef, inputs, ops::AttentionArgs{0.3}.encode(), 3e-6,
                                   "cpu/attention");
     }
+    for (const Shape& condition : {Shape{2, 1, queries, keys}, {queries, 1}}) {
+      const ops::AttentionArgs args{.scale = 0.3, .fillsWhere = queries % 2 == 0, .zeroesNanRows = true};
+      const NDArray never = NDArrayFactory::scalar(-std::numeric_limits<float>::infinity());
+      for (const NDArray& fill : {never, random({keys})}) {
+        expectKernelsMatchReference(ops::attention::kDef,
+                                    {q, k, v, absent(), random(condition, DataType::BOOL), fill, causal}, args.encode(),
+                                    3e-6, "cpu/attention");
+      }
+    }
   }
 }
 

@@ -53,20 +53,28 @@ struct MatmulProblem {
   bool yIsVector = false;
 };
 
-/// q [..., S, D], k [..., D, T], v [..., T, E], mask?: softmax(scale q k + mask) v, the softmax running over T.
-/// The leading axes of all inputs broadcast; the mask broadcasts to the scores. The result follows q's memory order.
+/// q [..., S, D], k [..., D, T], v [..., T, E], mask?, condition?, fill?, lateMask?: softmax(scores) v, the softmax
+/// running over T. The scores are scale q k + mask; `fill` replaces them where the condition says; lateMask is added
+/// last. The leading axes of all inputs broadcast, and the optional ones broadcast to the scores. The result follows
+/// q's memory order.
 SD_DECLARE_OP(attention);
 
 struct AttentionArgs {
-  enum Input : size_t { kQueries, kKeys, kValues, kMask };
+  enum Input : size_t { kQueries, kKeys, kValues, kMask, kCondition, kFill, kLateMask };
 
   double scale = 1;
-  /// Must name the scores' last axis. It lets a fusion pass that knows no ranks state what it assumed.
+  /// The value of the condition at which `fill` is taken.
+  bool fillsWhere = true;
+  /// A row whose softmax is NaN, as when all its scores are minus infinity, gets weights of zero.
+  bool zeroesNanRows = false;
+  /// These two let a fusion pass that knows no ranks or types state what it assumed: that the axis is the scores' last,
+  /// and that they have this type.
   int64_t softmaxAxis = -1;
+  std::optional<DataType> type;
 
-  /// I: softmaxAxis. T: scale.
-  static AttentionArgs from(const OpArgs& args) { return {args.t(0, 1), args.i(0, -1)}; }
-  OpArgs encode() const { return {.iArgs = {softmaxAxis}, .tArgs = {scale}}; }
+  /// T: scale. B: fillsWhere, zeroesNanRows. I: softmaxAxis. D: type.
+  static AttentionArgs from(const OpArgs& args);
+  OpArgs encode() const;
 };
 
 }  // namespace sd::ops

@@ -4,6 +4,7 @@
 #include "ops/declarable/assembly.h"
 #include "ops/declarable/convolution.h"
 #include "ops/declarable/declarable_op.h"
+#include "ops/declarable/indexing.h"
 #include "ops/declarable/linalg.h"
 #include "ops/declarable/matmul.h"
 #include "ops/declarable/normalization.h"

@@ -22,6 +22,9 @@ SD_DECLARE_OP(argmin);
 SD_DECLARE_OP(global_avgpool);
 SD_DECLARE_OP(global_maxpool);
 
+/// x, axes?: running sums over the axes, or over all elements without any. I: exclusive, reverse, then the axes.
+SD_DECLARE_OP(cumsum);
+
 struct ReduceArgs {
   /// May be negative. Input 1 overrides them.
   SmallVector<int64_t> axes;

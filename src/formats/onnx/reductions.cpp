@@ -29,9 +29,15 @@ void extremeIndex(NodeReader& node) {
   node.finish(Op::kDef, {node.input(0)}, args.encode());
 }
 
+void cumSum(NodeReader& node) {
+  node.finish(ops::cumsum::kDef, {node.input(0), node.input(1)},
+              {.iArgs = {node.integer("exclusive", 0), node.integer("reverse", 0)}});
+}
+
 constexpr Translator kTranslators[] = {
     {"ArgMax", extremeIndex<ops::argmax>},
     {"ArgMin", extremeIndex<ops::argmin>},
+    {"CumSum", cumSum},
     {"GlobalAveragePool", direct<ops::global_avgpool>},
     {"GlobalMaxPool", direct<ops::global_maxpool>},
     {"ReduceL1", reduce<ops::reduce_norm1>},

@@ -1,6 +1,7 @@
 #include "array/ndarray_factory.h"
 #include "formats/onnx/translators.h"
 #include "ops/declarable/assembly.h"
+#include "ops/declarable/indexing.h"
 #include "ops/declarable/scatter.h"
 #include "ops/declarable/views.h"
 
@@ -53,6 +54,14 @@ void reshape(NodeReader& node) {
   node.finish(ops::reshape::kDef, {node.input(0), node.input(1)}, args.encode());
 }
 
+void gatherElements(NodeReader& node) {
+  node.finish(ops::gather_elements::kDef, node.inputs(), {.iArgs = {node.integer("axis", 0)}});
+}
+
+void gatherNd(NodeReader& node) {
+  node.finish(ops::gather_nd::kDef, node.inputs(), {.iArgs = {node.integer("batch_dims", 0)}});
+}
+
 void scatterNd(NodeReader& node) {
   using enum ops::ScatterMode;
   const auto mode = node.choice<ops::ScatterMode>(
@@ -102,6 +111,8 @@ constexpr Translator kTranslators[] = {
     {"Expand", expand},
     {"Flatten", flatten},
     {"Gather", gather},
+    {"GatherElements", gatherElements},
+    {"GatherND", gatherNd},
     {"Identity", direct<ops::identity>},
     {"Pad", pad, 2},
     {"Range", range},

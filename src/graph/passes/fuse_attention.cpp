@@ -3,10 +3,13 @@
 #include "ops/declarable/matmul.h"
 #include "ops/declarable/normalization.h"
 #include "ops/declarable/pairwise.h"
+#include "ops/declarable/unary.h"
 #include "ops/declarable/views.h"
 
 namespace sd::graph {
 namespace {
+
+using ops::AttentionArgs;
 
 constexpr int kMaxScalings = 3;
 
@@ -32,38 +35,102 @@ void liftScaleOverPermute(Rewriter& graph, ValueId value) {
   graph.remove(*scale);
 }
 
-// Walks from the last matmul back to q and k.
+// Walks from the last matmul back to q and k. Each guess at which operand is the mask goes on in a copy.
 class Matcher {
  public:
-  explicit Matcher(Rewriter& graph) : graph_(graph) {}
+  Matcher(Rewriter& graph, Node& last) : graph_(graph), reversed_{&last} {
+    inputs_[AttentionArgs::kValues] = last.inputs[1];
+  }
 
-  // `mask` is kNoValue if `scores` go straight into the softmax.
-  bool fuse(Node& last, Node& softmax, ValueId scores, ValueId mask) {
-    reversed_ = {&last, &softmax};
-    if (mask != kNoValue) reversed_.push_back(graph_.producer(softmax.inputs[0]));
-    scores = skipScalings(scores);
-    Node* product = graph_.soleUseOf(ops::matmul::kDef, scores);
-    if (!isPlainMatmul(product)) return false;
-    reversed_.push_back(product);
-    scale_ *= ops::MatmulArgs::from(product->args).alpha;
-    std::vector<ValueId> inputs;
-    for (const ValueId operand : product->inputs) {
-      liftScaleOverPermute(graph_, operand);
-      inputs.push_back(skipScalings(operand));
-    }
-    inputs.push_back(last.inputs[1]);
-    if (mask != kNoValue) inputs.push_back(mask);
-    const ops::AttentionArgs args{scale_, ops::SoftmaxArgs::from(softmax.args).axis};
-    return graph_.fuse({reversed_.rbegin(), reversed_.rend()}, ops::attention::kDef, inputs, args.encode()) != nullptr;
+  bool fromWeights(ValueId weights) {
+    weights = skipNanGuard(skipCast(weights));
+    Node* softmax = graph_.producer(weights);
+    if (!isCall(softmax, ops::softmax::kDef, 1)) return false;
+    reversed_.push_back(softmax);
+    args_.softmaxAxis = ops::SoftmaxArgs::from(softmax->args).axis;
+    return fromMasks(skipCast(softmax->inputs[0]), AttentionArgs::kLateMask);
   }
 
  private:
+  // `latest` is the last of the op's masks that is still free.
+  bool fromMasks(ValueId scores, size_t latest) {
+    if (Node* node = graph_.soleUseOf(ops::select::kDef, scores); isCall(node, ops::select::kDef, 3)) {
+      const auto fillFrom = [&](size_t fill) {
+        Matcher guess = after(node);
+        guess.inputs_[AttentionArgs::kCondition] = node->inputs[0];
+        guess.inputs_[AttentionArgs::kFill] = node->inputs[fill];
+        guess.args_.fillsWhere = fill == 1;
+        return guess.fromMasks(node->inputs[3 - fill], AttentionArgs::kMask);
+      };
+      return latest >= AttentionArgs::kFill && (fillFrom(1) || fillFrom(2));
+    }
+    if (Node* node = graph_.soleUseOf(ops::add::kDef, scores); isCall(node, ops::add::kDef, 2)) {
+      return latest >= AttentionArgs::kMask && eitherWay(*node, [&](ValueId inner, ValueId mask) {
+               // The first mask comes free with the product, so it is the one to use if it can be.
+               return withMask(node, AttentionArgs::kMask, mask).fromProduct(inner) ||
+                      (latest == AttentionArgs::kLateMask && withMask(node, latest, mask).fromMasks(inner, latest - 1));
+             });
+    }
+    return fromProduct(scores);
+  }
+
+  bool fromProduct(ValueId scores) {
+    Node* product = graph_.soleUseOf(ops::matmul::kDef, skipScalings(scores));
+    if (!isPlainMatmul(product)) return false;
+    reversed_.push_back(product);
+    args_.scale *= ops::MatmulArgs::from(product->args).alpha;
+    for (const size_t i : {AttentionArgs::kQueries, AttentionArgs::kKeys}) {
+      liftScaleOverPermute(graph_, product->inputs[i]);
+      inputs_[i] = skipScalings(product->inputs[i]);
+    }
+    while (inputs_.back() == kNoValue) inputs_.pop_back();
+    return graph_.fuse({reversed_.rbegin(), reversed_.rend()}, ops::attention::kDef, inputs_, args_.encode()) !=
+           nullptr;
+  }
+
+  Matcher after(Node* node) const {
+    Matcher guess = *this;
+    guess.reversed_.push_back(node);
+    return guess;
+  }
+
+  Matcher withMask(Node* node, size_t input, ValueId mask) const {
+    Matcher guess = after(node);
+    guess.inputs_[input] = mask;
+    return guess;
+  }
+
+  // Exporters write casts to the type that the scores already have.
+  ValueId skipCast(ValueId value) {
+    Node* cast = graph_.soleUseOf(ops::cast::kDef, value);
+    if (!isCall(cast, ops::cast::kDef, 1)) return value;
+    const DataType type = dataTypeFromNumber(cast->args.i(0));
+    if (args_.type.value_or(type) != type) return value;
+    args_.type = type;
+    reversed_.push_back(cast);
+    return cast->inputs[0];
+  }
+
+  // select(isnan(p), 0, p), which PyTorch puts after the softmax of scaled_dot_product_attention.
+  ValueId skipNanGuard(ValueId value) {
+    Node* guard = graph_.soleUseOf(ops::select::kDef, value);
+    if (!isCall(guard, ops::select::kDef, 3)) return value;
+    Node* test = graph_.soleUseOf(ops::isnan::kDef, guard->inputs[0]);
+    const ValueId weights = guard->inputs[2];
+    const NDArray* zero = graph_.constant(guard->inputs[1]);
+    const bool zeroes = zero != nullptr && zero->rankOf() <= 2 && zero->lengthOf() == 1 && zero->e<double>(0) == 0;
+    if (!zeroes || !isCall(test, ops::isnan::kDef, 1) || test->inputs[0] != weights) return value;
+    args_.zeroesNanRows = true;
+    reversed_.insert(reversed_.end(), {guard, test});
+    return weights;
+  }
+
   ValueId skipScalings(ValueId value) {
     for (int i = 0; i < kMaxScalings && graph_.soleConsumer(value) != nullptr; ++i) {
       const std::optional<Scaling> scaling = scalingOf(graph_, graph_.producer(value));
       if (!scaling) break;
       reversed_.push_back(graph_.producer(value));
-      scale_ *= scaling->factor;
+      args_.scale *= scaling->factor;
       value = scaling->value;
     }
     return value;
@@ -71,7 +138,8 @@ class Matcher {
 
   Rewriter& graph_;
   std::vector<Node*> reversed_;
-  double scale_ = 1;
+  std::vector<ValueId> inputs_ = std::vector(AttentionArgs::kLateMask + 1, kNoValue);
+  AttentionArgs args_;
 };
 
 }  // namespace
@@ -79,11 +147,7 @@ class Matcher {
 void fuseAttention(Rewriter& graph) {
   rewriteEach(graph, [&](Node& node) {
     if (!isPlainMatmul(&node) || ops::MatmulArgs::from(node.args).alpha != 1) return;
-    Node* softmax = graph.soleUseOf(ops::softmax::kDef, node.inputs[0]);
-    if (!isCall(softmax, ops::softmax::kDef, 1)) return;
-    const auto fuse = [&](ValueId scores, ValueId mask) { return Matcher(graph).fuse(node, *softmax, scores, mask); };
-    const Node* masking = graph.soleUseOf(ops::add::kDef, softmax->inputs[0]);
-    isCall(masking, ops::add::kDef, 2) ? eitherWay(*masking, fuse) : fuse(softmax->inputs[0], kNoValue);
+    Matcher(graph, node).fromWeights(node.inputs[0]);
   });
 }
 

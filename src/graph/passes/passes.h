@@ -17,7 +17,7 @@ void mergeDuplicates(Rewriter& graph);
 void fuseGatedActivations(Rewriter& graph);
 /// Finds layer normalisation where it is spelled out.
 void fuseLayerNorms(Rewriter& graph);
-/// Finds matmul, scale, mask, softmax, matmul.
+/// Finds matmul, scale, masks, softmax, matmul.
 void fuseAttention(Rewriter& graph);
 /// Moves a permute that follows a matmul past scales and additions, so that those can join the matmul.
 void sinkPermutes(Rewriter& graph);

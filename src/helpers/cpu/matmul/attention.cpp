@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "blas/simd/targets.h"
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "helpers/cpu/matmul/attention.cpp"
@@ -14,6 +16,26 @@
 HWY_BEFORE_NAMESPACE();
 namespace sd::cpu::HWY_NAMESPACE {
 using namespace simd::HWY_NAMESPACE;
+
+// A step of 0 repeats one value along the row. The row has room for whole vectors.
+HWY_INLINE Floats loadMask(const float* mask, int64_t step, int64_t i, int64_t keys) {
+  return step == 0 ? splat(*mask) : loadFirst(mask + i, keys - i);
+}
+
+void fillScores(float* row, int64_t keys, const uint8_t* condition, int64_t conditionStep, bool where,
+                const float* fill, int64_t fillStep) {
+  const hn::Rebind<uint8_t, FloatTag> bytes;
+  const hn::RebindToUnsigned<FloatTag> words;
+  for (int64_t i = 0; i < keys; i += kLanes) {
+    const auto flags = conditionStep == 0 ? hn::Set(bytes, *condition) : hn::LoadN(bytes, condition + i, keys - i);
+    const auto fills = hn::RebindMask(kFloats, hn::Eq(hn::PromoteTo(words, flags), hn::Set(words, where ? 1 : 0)));
+    store(hn::IfThenElse(fills, loadMask(fill, fillStep, i, keys), load(row + i)), row + i);
+  }
+}
+
+void addToScores(float* row, int64_t keys, const float* mask, int64_t step) {
+  for (int64_t i = 0; i < keys; i += kLanes) store(hn::Add(load(row + i), loadMask(mask, step, i, keys)), row + i);
+}
 
 // Turns rows of scores, each with room for whole vectors, into softmax's numerators, and notes each row's 1 / sum. Each
 // pass takes all rows, so that one row's horizontal reduction overlaps with the next row's work.
@@ -54,15 +76,17 @@ class Attention {
         valueSize_(context.output().shape.back()),
         keyPanels_(blas::gemmKernel<float>(context.isa()), context.input(AttentionArgs::kQueries).shape.back(), keys_),
         valuePanels_(keyPanels_.kernel(), keys_, valueSize_),
-        scale_(static_cast<float>(AttentionArgs::from(context.call().args).scale)),
-        hasMask_(context.call().has(AttentionArgs::kMask)),
+        args_(AttentionArgs::from(context.call().args)),
+        fill_(SD_FOR_ISA(context.isa(), fillScores)),
+        add_(SD_FOR_ISA(context.isa(), addToScores)),
         exponentiate_(SD_FOR_ISA(context.isa(), exponentiateScores)),
         scaleRows_(SD_FOR_ISA(context.isa(), scaleRows)),
         scoreStride_(roundUp(keys_, 16)) {
-    q_ = stridesOf(context, AttentionArgs::kQueries, queries_, keyPanels_.depth(), true);
-    k_ = stridesOf(context, AttentionArgs::kKeys, keyPanels_.depth(), keys_, false);
-    v_ = stridesOf(context, AttentionArgs::kValues, keys_, valueSize_, false);
-    if (hasMask_) mask_ = stridesOf(context, AttentionArgs::kMask, queries_, keys_, true);
+    describe(context, AttentionArgs::kQueries, queries_, keyPanels_.depth(), true);
+    describe(context, AttentionArgs::kKeys, keyPanels_.depth(), keys_, false);
+    describe(context, AttentionArgs::kValues, keys_, valueSize_, false);
+    for (size_t i = AttentionArgs::kMask; i < context.call().inputs.size(); ++i)
+      describe(context, i, queries_, keys_, true);
     if (MatrixStrides(context.output()).column != 1) context.requireOutput(0, denseStrides(context.output().shape));
     out_ = MatrixStrides(context.output());
     threads_ = blas::threadsFor(flops() / keyPanels_.kernel().lanes, context.threads());
@@ -75,23 +99,23 @@ class Attention {
   int64_t scratchBytes() const { return threads_ * slotElements_ * int64_t{sizeof(float)}; }
 
   void operator()(const RunContext& run) const {
-    parallelForShared(
-        elementCount(batch_), blocks_.count(), threads_, [&](int64_t head, int64_t block, int slot, bool fresh) {
-          float* keys = reinterpret_cast<float*>(run.scratch) + slot * slotElements_;
-          float* values = keys + roundUp(keyPanels_.elements(), 16);
-          if (fresh) {
-            keyPanels_.packAll({address(run, AttentionArgs::kKeys, k_, head), k_.row, k_.column}, keys, 1);
-            valuePanels_.packAll({address(run, AttentionArgs::kValues, v_, head), v_.row, v_.column}, values, 1);
-          }
-          attend(run, head, blocks_[block], keys, values, values + roundUp(valuePanels_.elements(), 16));
-        });
+    parallelForShared(elementCount(batch_), blocks_.count(), threads_,
+                      [&](int64_t head, int64_t block, int slot, bool fresh) {
+                        float* keys = reinterpret_cast<float*>(run.scratch) + slot * slotElements_;
+                        float* values = keys + roundUp(keyPanels_.elements(), 16);
+                        if (fresh) {
+                          keyPanels_.packAll(matrix(run, AttentionArgs::kKeys, head), keys, 1);
+                          valuePanels_.packAll(matrix(run, AttentionArgs::kValues, head), values, 1);
+                        }
+                        attend(run, head, blocks_[block], keys, values, values + roundUp(valuePanels_.elements(), 16));
+                      });
   }
 
  private:
   static constexpr int64_t kBlockRows = 24;
 
-  MatrixStrides stridesOf(BindContext& context, size_t input, int64_t rows, int64_t columns,
-                          bool contiguousRows) const {
+  void describe(BindContext& context, size_t input, int64_t rows, int64_t columns, bool contiguousRows) {
+    if (!context.call().has(input)) return;
     const TensorDesc& given = context.call().input(input);
     if (contiguousRows && given.rank() > 0 && given.strides.back() != 1 && given.shape.back() > 1) {
       context.requireInput(input, denseStrides(given.shape));
@@ -99,26 +123,52 @@ class Attention {
     Shape shape = batch_;
     shape.push_back(rows);
     shape.push_back(columns);
-    return MatrixStrides(context.input(input).broadcastTo(shape));
+    inputs_[input] = MatrixStrides(context.input(input).broadcastTo(shape));
   }
 
-  const float* address(const RunContext& run, size_t input, const MatrixStrides& strides, int64_t head) const {
-    return run.input<float>(input) + batchOffset(batch_, strides.batch, head);
+  // Its data is null if the input is left out.
+  template <typename T = float>
+  blas::StridedMatrix<T> matrix(const RunContext& run, size_t input, int64_t head, int64_t row = 0) const {
+    const std::optional<MatrixStrides>& strides = inputs_[input];
+    if (!strides) return {};
+    return {run.input<T>(input) + batchOffset(batch_, strides->batch, head) + row * strides->row, strides->row,
+            strides->column};
+  }
+
+  void score(const RunContext& run, int64_t head, blas::Range rows, const float* keys, float* scores) const {
+    const auto queries = matrix(run, AttentionArgs::kQueries, head, rows.begin);
+    const auto mask = matrix(run, AttentionArgs::kMask, head, rows.begin);
+    keyPanels_.multiply(
+        {.a = queries.data,
+         .aRowStride = queries.rowStride,
+         .rows = rows.size(),
+         .depth = keyPanels_.depth(),
+         .c = scores,
+         .cStride = scoreStride_,
+         .epilogue = {static_cast<float>(args_.scale), nullptr, mask.data, mask.rowStride, mask.columnStride}},
+        keys, {0, keyPanels_.count()});
+    const auto condition = matrix<uint8_t>(run, AttentionArgs::kCondition, head, rows.begin);
+    const auto fill = matrix(run, AttentionArgs::kFill, head, rows.begin);
+    for (int64_t r = 0; condition.data != nullptr && r < rows.size(); ++r) {
+      fill_(scores + r * scoreStride_, keys_, condition.from(r, 0).data, condition.columnStride, args_.fillsWhere,
+            fill.from(r, 0).data, fill.columnStride);
+    }
+    const auto late = matrix(run, AttentionArgs::kLateMask, head, rows.begin);
+    for (int64_t r = 0; late.data != nullptr && r < rows.size(); ++r) {
+      add_(scores + r * scoreStride_, keys_, late.from(r, 0).data, late.columnStride);
+    }
   }
 
   void attend(const RunContext& run, int64_t head, blas::Range rows, const float* keys, const float* values,
               float* scores) const {
-    const float* mask = hasMask_ ? address(run, AttentionArgs::kMask, mask_, head) + rows.begin * mask_.row : nullptr;
-    keyPanels_.multiply({.a = address(run, AttentionArgs::kQueries, q_, head) + rows.begin * q_.row,
-                         .aRowStride = q_.row,
-                         .rows = rows.size(),
-                         .depth = keyPanels_.depth(),
-                         .c = scores,
-                         .cStride = scoreStride_,
-                         .epilogue = {scale_, nullptr, mask, mask_.row, mask_.column}},
-                        keys, {0, keyPanels_.count()});
+    score(run, head, rows, keys, scores);
     float factors[kBlockRows];
     exponentiate_(scores, scoreStride_, rows.size(), keys_, factors);
+    for (int64_t r = 0; args_.zeroesNanRows && r < rows.size(); ++r) {
+      if (!std::isnan(factors[r])) continue;
+      std::fill_n(scores + r * scoreStride_, keys_, 0.0F);
+      factors[r] = 1;
+    }
     float* out = run.output<float>() + batchOffset(batch_, out_.batch, head) + rows.begin * out_.row;
     valuePanels_.multiply(
         {.a = scores, .aRowStride = scoreStride_, .rows = rows.size(), .depth = keys_, .c = out, .cStride = out_.row},
@@ -132,12 +182,14 @@ class Attention {
   int64_t valueSize_;
   blas::Panels<float> keyPanels_;
   blas::Panels<float> valuePanels_;
-  float scale_;
-  bool hasMask_;
+  AttentionArgs args_;
+  decltype(HWY_CHOOSE_FALLBACK(fillScores)) fill_;
+  decltype(HWY_CHOOSE_FALLBACK(addToScores)) add_;
   decltype(HWY_CHOOSE_FALLBACK(exponentiateScores)) exponentiate_;
   decltype(HWY_CHOOSE_FALLBACK(scaleRows)) scaleRows_;
   int64_t scoreStride_;
-  MatrixStrides q_, k_, v_, mask_, out_;
+  std::optional<MatrixStrides> inputs_[AttentionArgs::kLateMask + 1];
+  MatrixStrides out_;
   int threads_;
   blas::Partition blocks_;
   int64_t slotElements_;
