@@ -111,7 +111,7 @@ std::optional<Kernel> bindKernel(const OpCall& call, std::span<const TensorDesc>
   const bool anyEmpty = std::ranges::any_of(outputs, isEmpty) || std::ranges::any_of(call.inputs, [](const Operand& x) {
                           return x.desc != nullptr && isEmpty(*x.desc);
                         });
-  if (!anyEmpty) {
+  if (!anyEmpty || call.def.helpersTakeEmptyInputs) {
     for (const Helper* helper : helpersToAsk(call, options)) {
       BindContext context(call, outputs, options, packer);
       Binding binding = helper->bind(context);

@@ -47,6 +47,11 @@ TEST(ConcatKernels, MatchOnEveryAxis) {
   expectKernelsMatchReference(ops::concat::kDef, {random({}, INT64), random({2}, INT64)}, {}, 0, "cpu/concat");
 }
 
+TEST(ConcatKernels, SkipEmptyInputs) {
+  expectKernelsMatchReference(ops::concat::kDef, {random({2, 0, 5}), random({2, 3, 5}), random({0}), random({2, 1, 5})},
+                              {.iArgs = {1}}, 0, "cpu/concat");
+}
+
 TEST(GatherKernels, MatchOnEveryAxis) {
   for (const DataType type : {UINT8, FLOAT32, INT64}) {
     for (const int64_t axis : {0, 1, -1}) {

@@ -52,11 +52,27 @@ TEST(PairwiseKernels, MatchForOtherTypes) {
   }
 }
 
+TEST(PairwiseKernels, CompareEveryOrderedType) {
+  for (const DataType type : {HALF, BFLOAT16, DOUBLE, INT32, INT64}) {
+    NDArray x = random({37}, type);
+    x.p(3, NAN);
+    for (const char* name : {"maximum", "minimum", "not_equals", "less", "less_equal", "greater", "greater_equal"}) {
+      expectKernelsMatchReference(ops::opNamed(name), {x, x.reshape({37, 1})}, {}, 0, kFast);
+    }
+    if (isFloating(type)) expectKernelsMatchReference(ops::divide::kDef, {x, x.reshape({37, 1})}, {}, 0, kFast);
+  }
+}
+
+TEST(UnaryKernels, MatchOnOtherTypes) {
+  expectKernelsMatchReference(ops::bool_not::kDef, {random({3, 70}, BOOL)}, {}, 0, kFast);
+  expectKernelsMatchReference(ops::sigmoid::kDef, {random({3, 37}, HALF)}, {}, 0x1p-11, kFast);
+}
+
 TEST(UnaryKernels, MatchOverTheirRange) {
-  for (const char* name :
-       {"neg",   "abs",     "square", "floor", "ceil",         "round",      "sqrt",     "rsqrt",    "Reciprocal",
-        "exp",   "log",     "erf",    "sin",   "cos",          "softplus",   "elu",      "relu",     "relu6",
-        "lrelu", "sigmoid", "tanh",   "swish", "hard_sigmoid", "hard_swish", "gelu_erf", "gelu_tanh"}) {
+  for (const char* name : {"neg",      "abs",          "square",     "floor",    "ceil",      "round",   "sqrt",
+                           "rsqrt",    "Reciprocal",   "exp",        "log",      "erf",       "sin",     "cos",
+                           "softplus", "elu",          "relu",       "relu6",    "lrelu",     "sigmoid", "tanh",
+                           "swish",    "hard_sigmoid", "hard_swish", "gelu_erf", "gelu_tanh", "sign",    "isnan"}) {
     const ops::OpDef& op = ops::opNamed(name);
     expectKernelsMatchReference(op, {random({3, 5, 21}, FLOAT32, -10, 10)}, {}, kTolerance, kFast);
     expectKernelsMatchReference(op, {array({12}, {NAN, 0, 0.5, 1.5, -2.5, 1e-20, 80, -80, 1e5, -1e5, 1e9, INFINITY})},
@@ -75,12 +91,28 @@ TEST(ClipKernels, TakeLimitsFromArgumentsOrInputs) {
 
 TEST(CastKernels, Match) {
   const auto to = [](DataType type) { return ops::OpArgs{.iArgs = {static_cast<int64_t>(type)}}; };
-  for (const DataType type : {HALF, BFLOAT16, UINT8, INT8, INT32, INT64}) {
-    expectKernelsMatchReference(ops::cast::kDef, {random({3, 37}, type, -2, 2)}, to(FLOAT32));
+  const NDArray edges = array({22}, {NAN,       INFINITY,
+                                     -INFINITY, 65519,
+                                     65520,     2049,
+                                     2051,      1e-7,
+                                     0,         -0.9,
+                                     255.5,     256,
+                                     -129,      257,
+                                     259,       0x1p31,
+                                     -0x1p31,   3e9,
+                                     0x1p63,    -1e19,
+                                     3.4e38,    std::bit_cast<float>(0x7fffffff)});
+  for (const DataType type : {HALF, BFLOAT16, DOUBLE, BOOL, UINT8, INT8, INT16, INT32, INT64}) {
+    for (const NDArray& x : {edges, random({3, 37}, FLOAT32, -200, 200)}) {
+      expectKernelsMatchReference(ops::cast::kDef, {x}, to(type), 0, kFast);
+      expectKernelsMatchReference(ops::cast::kDef, {x.cast(type)}, to(FLOAT32), 0, kFast);
+    }
   }
-  const NDArray edges = array({8}, {NAN, INFINITY, -INFINITY, 65519, 65520, 2049, 2051, 1e-7});
-  expectKernelsMatchReference(ops::cast::kDef, {edges}, to(HALF));
-  expectKernelsMatchReference(ops::cast::kDef, {edges.cast(HALF)}, to(FLOAT32));
+  expectKernelsMatchReference(ops::cast::kDef, {array<double>({3}, {1e300, -1e39, 0.1})}, to(FLOAT32));
+  for (const auto& [from, type] :
+       {std::pair{INT32, INT64}, {INT64, INT32}, {INT64, BOOL}, {BOOL, INT64}, {BOOL, INT32}}) {
+    expectKernelsMatchReference(ops::cast::kDef, {edges.cast(from)}, to(type), 0, kFast);
+  }
 }
 
 TEST(BatchNormKernels, MatchOnEveryAxis) {

@@ -28,6 +28,9 @@ TEST(PoolKernels, MatchOnRandomWindows) {
     shape.insertAt(args.channelsLast ? shape.size() : 1, randomInt(1, rank == 1 ? 120 : 18 / rank));
     const ops::OpDef& op = ops::opNamed(names[rank - 1][trial / 3 % 3]);
     expectKernelsMatchReference(op, {random(shape)}, args.encode(op), kTolerance, "cpu/pool");
+    if (trial % 2 != 0) continue;
+    args.exponent = randomInt(1, 5);
+    expectKernelsMatchReference(op, {random(shape, DataType::DOUBLE)}, args.encode(op), 1e-14, "cpu/pool_f64");
   }
 }
 
@@ -48,6 +51,25 @@ TEST(PoolKernels, MatchOnSquareWindows) {
 TEST(PoolKernels, ShareImagesAmongThreads) {
   expectKernelsMatchReference(ops::maxpool2d::kDef, {random({2, 3, 64, 64})}, {.iArgs = {5, 5, 1, 1, 0, 0, 1, 1, 1}});
   expectKernelsMatchReference(ops::maxpool2d::kDef, {random({1, 72, 23, 23})}, {.iArgs = {3, 3, 2, 2, 1, 1, 1, 1, 0}});
+}
+
+TEST(PoolKernels, ServeNarrowTypesAndAnyExponent) {
+  using enum DataType;
+  for (const DataType type : {HALF, BFLOAT16, UINT8, INT8, INT16}) {
+    // Some windows hold nothing but padding.
+    expectKernelsMatchReference(ops::maxpool2d::kDef, {random({2, 3, 5, 21}, type)},
+                                {.iArgs = {2, 2, 1, 1, 2, 2, 1, 1, 0}}, 0, "cpu/pool");
+  }
+  expectKernelsMatchReference(ops::avgpool2d::kDef, {random({2, 3, 5, 21}, HALF)},
+                              {.iArgs = {3, 3, 1, 1, 1, 1, 1, 1, 0}}, 1e-3, "cpu/pool");
+  NDArray x = random({1, 2, 7, 21}, FLOAT32, -1e9, 1e9);
+  x.slice(2, 0, 3).assign(0.0);
+  x.p(100, NAN);
+  x.p(250, -INFINITY);
+  for (const int64_t exponent : {1, 3, 8}) {
+    expectKernelsMatchReference(ops::pnormpool2d::kDef, {x}, {.iArgs = {3, 3, 2, 2, 0, 0, 1, 1, 0, exponent}}, 2e-7,
+                                "cpu/pool");
+  }
 }
 
 TEST(PoolKernels, PassNanOn) {

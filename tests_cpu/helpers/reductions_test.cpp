@@ -45,6 +45,36 @@ TEST(ReductionKernels, PassNanOnFromAnyPosition) {
   }
 }
 
+TEST(SearchKernels, MatchWithTiesAndNan) {
+  for (const auto& [shape, axes] : {std::pair<Shape, Shape>{{5, 3}, {1}},
+                                    {{3, 4200}, {1}},
+                                    {{2, 9, 531}, {1}},
+                                    {{3, 4, 5, 6}, {1, 2}},
+                                    {{7, 9}, {}}}) {
+    NDArray ties = random(shape, DataType::INT32).cast(DataType::FLOAT32);
+    NDArray withNan = ties.dup();
+    for (int i = 0; i < 5; ++i) withNan.p(randomInt(0, ties.lengthOf() - 1), NAN);
+    for (const NDArray& x : {ties, withNan, ties.like().assign(-INFINITY)}) {
+      for (const ops::OpDef* op : {&ops::argmax::kDef, &ops::argmin::kDef}) {
+        for (const bool last : {false, true}) {
+          expectKernelsMatchReference(*op, {x}, ops::ReduceArgs{.axes = axes, .lastIndex = last}.encode(), 0,
+                                      "cpu/search");
+        }
+      }
+    }
+  }
+}
+
+TEST(ReductionKernels, ServeHalves) {
+  for (const auto& [type, unit] : {std::pair{DataType::HALF, 0x1p-10}, {DataType::BFLOAT16, 0x1p-7}}) {
+    const NDArray x = random({5, 37}, type);
+    for (const char* name : {"reduce_mean", "argmax", "softmax", "layer_norm"}) {
+      expectKernelsMatchReference(ops::opNamed(name), {x}, {.iArgs = {1}}, unit, "cpu/");
+    }
+    expectKernelsMatchReference(ops::reduce_max::kDef, {x, array<int64_t>({1}, {0})}, {}, 0, "cpu/reduce");
+  }
+}
+
 TEST(GlobalPoolKernels, Match) {
   for (const Shape& shape : {Shape{1, 72, 17, 19}, {3, 5, 7, 7}, {2, 33, 1, 1}, {2, 20, 9}}) {
     expectKernelsMatchReference(ops::global_avgpool::kDef, {random(shape)}, {}, kTolerance, "cpu/reduce");

@@ -66,7 +66,8 @@ class WeightPacker {
   ~WeightPacker() = default;
 };
 
-/// What a helper sees when it binds a call. The call has passed inferOutputs(), and none of its arrays is empty.
+/// What a helper sees when it binds a call. The call has passed inferOutputs(), and none of its arrays is empty
+/// (but see OpDef::helpersTakeEmptyInputs).
 class BindContext {
  public:
   BindContext(const OpCall& call, std::span<const TensorDesc> outputs, const KernelOptions& options,

@@ -80,6 +80,8 @@ struct OpDef {
   uint32_t shapeInputs = 0;
   /// The result depends on the inputs' types and shapes alone, so it is known before a graph runs.
   bool ignoresContents = false;
+  /// Helpers are asked even if some inputs are empty, as a cache is on a decoder's first step.
+  bool helpersTakeEmptyInputs = false;
 
   /// Checks the call and gives the outputs' types. Kernels rely on these checks.
   TensorTypes (*infer)(const OpCall&) = nullptr;

@@ -42,6 +42,7 @@ Binding bindTile(BindContext& context) {
 
 Binding bindConcat(BindContext& context) {
   struct Part {
+    size_t input;
     int64_t offset;
     bool hasOutputStrides;
     BlockLoop copy;
@@ -51,17 +52,21 @@ Binding bindConcat(BindContext& context) {
   std::vector<Part> parts;
   parts.reserve(context.call().inputs.size());
   TensorDesc place = result;
-  for (int64_t position = 0; parts.size() < context.call().inputs.size(); position += place.shape[axis]) {
-    const TensorDesc& input = context.input(parts.size());
+  int64_t position = 0;
+  for (size_t i = 0; i < context.call().inputs.size(); ++i) {
+    const TensorDesc& input = context.input(i);
+    if (input.length() == 0) continue;
     place.shape[axis] = input.rank() == 0 ? 1 : input.shape[axis];
-    parts.push_back({position * result.strides[axis] * sizeOf(result.dtype), input.hasStrides(result.strides),
+    parts.push_back({i, position * result.strides[axis] * sizeOf(result.dtype), input.hasStrides(result.strides),
                      copyLoop(input, place, context.isa(), context.threads())});
+    position += place.shape[axis];
   }
   return Kernel{"cpu/concat", [parts = std::move(parts)](const RunContext& run) {
-                  for (size_t i = 0; i < parts.size(); ++i) {
-                    std::byte* to = run.outputs[0] + parts[i].offset;
+                  for (const Part& part : parts) {
+                    std::byte* to = run.outputs[0] + part.offset;
+                    std::byte* from = run.inputs[part.input];
                     // The memory planner may have had the input computed at its place.
-                    if (to != run.inputs[i] || !parts[i].hasOutputStrides) parts[i].copy.run({to, run.inputs[i]});
+                    if (to != from || !part.hasOutputStrides) part.copy.run({to, from});
                   }
                 }};
 }

@@ -3,6 +3,7 @@
 #include "helpers/cpu/block_loop.h"
 #include "helpers/cpu/kernel_table.h"
 #include "helpers/cpu/simd/elementwise_routines.h"
+#include "helpers/cpu/widened.h"
 #include "ops/declarable/normalization.h"
 #include "ops/declarable/pairwise.h"
 #include "ops/declarable/unary.h"
@@ -61,7 +62,7 @@ Binding bindPairwise(BindContext& context, Pairwise function) {
 }
 
 Binding bindUnary(BindContext& context, Unary function) {
-  if (context.input(0).dtype != DataType::FLOAT32) return kNoRoutine;
+  if (context.input(0).dtype != (function == Unary::Not ? DataType::BOOL : DataType::FLOAT32)) return kNoRoutine;
   const ops::OpCall& call = context.call();
   Activation activation = ops::asActivation(call.def, call.args).value_or(Activation());
   if (function == Unary::Elu) activation.alpha = static_cast<float>(call.args.t(0, 1));
@@ -119,12 +120,12 @@ Binding bindBatchNorm(BindContext& context) {
 
 template <Pairwise kFunction>
 Binding pairwise(BindContext& context) {
-  return bindPairwise(context, kFunction);
+  return withHalves<+[](BindContext& wide) { return bindPairwise(wide, kFunction); }>(context);
 }
 
 template <Unary kFunction>
 Binding unary(BindContext& context) {
-  return bindUnary(context, kFunction);
+  return withHalves<+[](BindContext& wide) { return bindUnary(wide, kFunction); }>(context);
 }
 
 }  // namespace
@@ -152,6 +153,9 @@ void addElementwiseKernels(KernelTable& table) {
       {&ops::neg::kDef, unary<Unary::Negate>},
       {&ops::abs::kDef, unary<Unary::Abs>},
       {&ops::square::kDef, unary<Unary::Square>},
+      {&ops::sign::kDef, unary<Unary::Sign>},
+      {&ops::isnan::kDef, unary<Unary::IsNan>},
+      {&ops::bool_not::kDef, unary<Unary::Not>},
       {&ops::floor::kDef, unary<Unary::Floor>},
       {&ops::ceil::kDef, unary<Unary::Ceil>},
       {&ops::round::kDef, unary<Unary::Round>},
@@ -165,9 +169,9 @@ void addElementwiseKernels(KernelTable& table) {
       {&ops::cos::kDef, unary<Unary::Cos>},
       {&ops::softplus::kDef, unary<Unary::Softplus>},
       {&ops::elu::kDef, unary<Unary::Elu>},
-      {&ops::clipbyvalue::kDef, bindClip},
+      {&ops::clipbyvalue::kDef, withHalves<bindClip>},
       {&ops::cast::kDef, bindCast},
-      {&ops::batchnorm::kDef, bindBatchNorm},
+      {&ops::batchnorm::kDef, withHalves<bindBatchNorm>},
   });
   for (const ops::OpDef* op : {&ops::relu::kDef, &ops::relu6::kDef, &ops::lrelu::kDef, &ops::sigmoid::kDef,
                                &ops::tanh::kDef, &ops::swish::kDef, &ops::hard_sigmoid::kDef, &ops::hard_swish::kDef,

@@ -5,6 +5,7 @@
 #include "helpers/cpu/block_loop.h"
 #include "helpers/cpu/kernel_table.h"
 #include "helpers/cpu/simd/reduction_routines.h"
+#include "helpers/cpu/widened.h"
 
 namespace sd::cpu {
 namespace {
@@ -71,9 +72,9 @@ Binding bindLayerNorm(BindContext& context) {
 }  // namespace
 
 void addNormalizationKernels(KernelTable& table) {
-  table.insert({{&ops::softmax::kDef, bindSoftmax},
-                {&ops::log_softmax::kDef, bindSoftmax},
-                {&ops::layer_norm::kDef, bindLayerNorm}});
+  table.insert({{&ops::softmax::kDef, withHalves<bindSoftmax>},
+                {&ops::log_softmax::kDef, withHalves<bindSoftmax>},
+                {&ops::layer_norm::kDef, withHalves<bindLayerNorm>}});
 }
 
 }  // namespace sd::cpu

@@ -4,6 +4,8 @@
 #include "helpers/cpu/block_loop.h"
 #include "helpers/cpu/kernel_table.h"
 #include "helpers/cpu/simd/pooling_routines.h"
+#include "helpers/cpu/simd/wide_pooling_routines.h"
+#include "helpers/cpu/widened.h"
 
 namespace sd::cpu {
 namespace {
@@ -19,11 +21,15 @@ constexpr int64_t kBufferFloats = 4096;
 // Keeps the tables and buffers in proportion to the input.
 constexpr int64_t kLargestStep = 1024;
 
+bool hasChannelsInnermost(const TensorDesc& image, const PoolProblem& p) {
+  const ImageStrides x = ImageStrides::of(image, p.channelsLast);
+  return p.channels > 1 && (p.window[2].input == 1 || std::abs(x.channel) < std::abs(x.spatial[2]));
+}
+
 // Makes either the channels or the width contiguous in both arrays, and returns whether it is the channels.
 bool requireInnerAxis(BindContext& context, const PoolProblem& p) {
   const int rank = context.input(0).rank();
-  const ImageStrides x = ImageStrides::of(context.input(0), p.channelsLast);
-  const bool channels = p.channels > 1 && (p.window[2].input == 1 || std::abs(x.channel) < std::abs(x.spatial[2]));
+  const bool channels = hasChannelsInnermost(context.input(0), p);
   const int axis = channels ? (p.channelsLast ? rank - 1 : 1) : (p.channelsLast ? rank - 2 : rank - 1);
   AxisOrder order = axisOrder(rank);
   order.eraseAt(axis);
@@ -81,17 +87,42 @@ PoolRoutine* chooseRoutine(Isa isa, const PoolProblem& p, int64_t pixel, bool se
   return strips != nullptr ? strips : poolRoutine(isa, fold, separable);
 }
 
-Binding bindPool(BindContext& context) {
-  if (context.input(0).dtype != DataType::FLOAT32) return Declined{"the type is not f32"};
-  const PoolProblem p = PoolProblem::from(context.call());
-  if (p.kind == PoolKind::Norm && p.exponent != 2) return Declined{"the exponent is not 2"};
+// The most cells that a window covers.
+int64_t tapsOf(const PoolProblem& p) {
   int64_t taps = 1;
-  for (const WindowAxis& axis : p.window) {
-    if (std::max({axis.padBefore, axis.padAfter, axis.stride, axis.dilation}) > kLargestStep) {
-      return Declined{"a padding, stride or dilation is huge"};
-    }
-    taps *= std::min(axis.kernel, axis.input);
-  }
+  for (const WindowAxis& axis : p.window) taps *= std::min(axis.kernel, axis.input);
+  return taps;
+}
+
+int64_t flopsOf(const BindContext& context, const PoolProblem& p) {
+  return convertElement<int64_t>(static_cast<double>(context.output().length()) * static_cast<double>(tapsOf(p)));
+}
+
+Kernel bindDoubles(BindContext& context, const PoolProblem& p) {
+  const int rank = context.input(0).rank();
+  const bool channelsInnermost = hasChannelsInnermost(context.input(0), p);
+  AxisOrder order = axisOrder(rank);
+  if (channelsInnermost && !p.channelsLast) order = channelsLastOrder(rank);
+  if (!channelsInnermost && p.channelsLast) std::rotate(order.begin() + 1, order.end() - 1, order.end());
+  context.requireInput(0, denseStrides(context.input(0).shape, order));
+  context.requireOutput(0, denseStrides(context.output().shape, order));
+  const WidePool pool{p, channelsInnermost ? p.channels : 1};
+  const int64_t rowLength = p.window[2].output * pool.pixel;
+  const int64_t bufferBytes = roundUp(pool.bufferLength() * sizeOf(DataType::DOUBLE), kCacheLineBytes);
+  const auto run = [=, rows = context.output().length() / rowLength, routine = pool.routine(context.isa()),
+                    threads = context.threads()](const RunContext& arrays) {
+    parallelRanges(rows, ceilDiv(kCostlyGrain, rowLength), threads, [&](int64_t begin, int64_t end, int slot) {
+      routine(pool, arrays.input<double>(0), arrays.output<double>(), begin, end,
+              reinterpret_cast<double*>(arrays.scratch + slot * bufferBytes));
+    });
+  };
+  return {.name = "cpu/pool_f64",
+          .run = run,
+          .scratchBytes = context.threads() * bufferBytes,
+          .flops = flopsOf(context, p)};
+}
+
+Kernel bindFloats(BindContext& context, const PoolProblem& p) {
   const bool channelsInnermost = requireInnerAxis(context, p);
   const ImageStrides x = ImageStrides::of(context.input(0), p.channelsLast);
   const ImageStrides y = ImageStrides::of(context.output(), p.channelsLast);
@@ -110,7 +141,7 @@ Binding bindPool(BindContext& context) {
 
   const int64_t rows = p.batch * plan.imagesPerBatch * plan.depth.positions * plan.height.positions;
   const int64_t bufferFloats = plan.separable.bufferRows * plan.separable.bufferLength;
-  const int64_t grain = ceilDiv(ceilDiv(2 * kCheapGrain, taps), plan.width.positions * plan.pixel);
+  const int64_t grain = ceilDiv(ceilDiv(2 * kCheapGrain, tapsOf(p)), plan.width.positions * plan.pixel);
   const auto run = [=, routine = chooseRoutine(context.isa(), p, plan.pixel, separable),
                     threads = context.threads()](const RunContext& arrays) {
     parallelRanges(rows, grain, threads, [&](int64_t begin, int64_t end, int slot) {
@@ -118,11 +149,27 @@ Binding bindPool(BindContext& context) {
               reinterpret_cast<float*>(arrays.scratch) + slot * bufferFloats);
     });
   };
-  return Kernel{
-      .name = separable ? "cpu/pool_separable" : "cpu/pool_pixels",
-      .run = run,
-      .scratchBytes = context.threads() * bufferFloats * sizeOf(DataType::FLOAT32),
-      .flops = convertElement<int64_t>(static_cast<double>(context.output().length()) * static_cast<double>(taps))};
+  return Kernel{.name = separable ? "cpu/pool_separable" : "cpu/pool_pixels",
+                .run = run,
+                .scratchBytes = context.threads() * bufferFloats * sizeOf(DataType::FLOAT32),
+                .flops = flopsOf(context, p)};
+}
+
+Binding bindPool(BindContext& context) {
+  const PoolProblem p = PoolProblem::from(context.call());
+  for (const WindowAxis& axis : p.window) {
+    if (std::max({axis.padBefore, axis.padAfter, axis.stride, axis.dilation}) > kLargestStep) {
+      return Declined{"a padding, stride or dilation is huge"};
+    }
+  }
+  const DataType type = context.input(0).dtype;
+  if (type == DataType::DOUBLE) return bindDoubles(context, p);
+  // Every value of these types is a float, and a window of padding alone saturates into the lowest.
+  if (sizeOf(type) <= 2) return bindWidened(context, DataType::FLOAT32, bindPool);
+  if (type != DataType::FLOAT32) return Declined{"no vector code for this type"};
+  // Higher powers soon overflow a float.
+  if (p.kind == PoolKind::Norm && p.exponent != 2) return bindWidened(context, DataType::DOUBLE, bindPool);
+  return bindFloats(context, p);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "ops/declarable/reductions.h"
 
+#include <bit>
 #include <cmath>
 
 #include "execution/thread_pool.h"
@@ -7,6 +8,8 @@
 #include "helpers/cpu/block_loop.h"
 #include "helpers/cpu/kernel_table.h"
 #include "helpers/cpu/simd/reduction_routines.h"
+#include "helpers/cpu/simd/search_routines.h"
+#include "helpers/cpu/widened.h"
 
 namespace sd::cpu {
 namespace {
@@ -51,13 +54,9 @@ struct Pass {
   }
 };
 
-enum class Finish { None, Mean, Root };
-
-Binding bindReduction(BindContext& context, Fold fold, Finish finish) {
-  if (context.input(0).dtype != DataType::FLOAT32) return Declined{"the type is not f32"};
-  const auto problem = ops::ReduceProblem::from(context.call());
+// Makes the input and the output dense in that order.
+AxisSplit requireOrder(BindContext& context, const ops::ReduceProblem& problem, const AxisOrder& order) {
   const Shape shape = context.input(0).shape;
-  const AxisOrder order = orderWithAdjacent(context.input(0), problem.axes);
   const AxisSplit split = AxisSplit::of(shape, order, problem.axes);
   context.requireInput(0, denseStrides(shape, order));
   Shape kept = shape;
@@ -67,6 +66,15 @@ Binding bindReduction(BindContext& context, Fold fold, Finish finish) {
     if (problem.reduces(axis)) strides.eraseAt(axis);
   }
   context.requireOutput(0, strides);
+  return split;
+}
+
+enum class Finish { None, Mean, Root };
+
+Binding bindReduction(BindContext& context, Fold fold, Finish finish) {
+  if (context.input(0).dtype != DataType::FLOAT32) return Declined{"the type is not f32"};
+  const auto problem = ops::ReduceProblem::from(context.call());
+  const AxisSplit split = requireOrder(context, problem, orderWithAdjacent(context.input(0), problem.axes));
 
   const int64_t parts = partsFor(split);
   const int64_t results = split.outer * split.inner;
@@ -89,7 +97,35 @@ Binding bindReduction(BindContext& context, Fold fold, Finish finish) {
 
 template <Fold kFold, Finish kFinish = Finish::None>
 Binding reduction(BindContext& context) {
-  return bindReduction(context, kFold, kFinish);
+  return withHalves<+[](BindContext& wide) { return bindReduction(wide, kFold, kFinish); }>(context);
+}
+
+Binding bindSearch(BindContext& context) {
+  if (context.input(0).dtype != DataType::FLOAT32 || context.output().dtype != DataType::INT64) {
+    return Declined{"the types are not f32 and i64"};
+  }
+  const ops::OpCall& call = context.call();
+  const auto problem = ops::ReduceProblem::from(call);
+  // Several axes count in c order, whatever their order in memory.
+  const auto order = std::has_single_bit(problem.axes) ? orderWithAdjacent : orderWithInnermost;
+  const AxisSplit split = requireOrder(context, problem, order(context.input(0), problem.axes));
+  if (split.inner > 1 && split.length > INT32_MAX) return Declined{"the axis is too long"};
+  const SearchRoutines routines =
+      searchRoutines(context.isa(), &call.def == &ops::argmax::kDef, ops::ReduceArgs::from(call.args).lastIndex);
+  const auto run = [split, routines, threads = context.threads()](const RunContext& arrays) {
+    const auto [outer, length, inner] = split;
+    const auto* from = arrays.input<float>(0);
+    auto* to = arrays.output<int64_t>();
+    if (inner == 1) {
+      return parallelRanges(outer, ceilDiv(kCheapGrain, length), threads, [&](int64_t begin, int64_t end, int) {
+        routines.rows(from + begin * length, end - begin, length, to + begin);
+      });
+    }
+    forColumnRanges(outer, length, inner, kCheapGrain, threads, [&](int64_t matrix, int64_t column, int64_t columns) {
+      routines.columns(from + matrix * length * inner + column, columns, length, inner, to + matrix * inner + column);
+    });
+  };
+  return Kernel{.name = "cpu/search", .run = run, .flops = context.input(0).length()};
 }
 
 }  // namespace
@@ -103,6 +139,8 @@ void addReductionKernels(KernelTable& table) {
                 {&ops::reduce_norm1::kDef, reduction<Fold::AbsoluteSum>},
                 {&ops::reduce_norm2::kDef, reduction<Fold::SquareSum, Finish::Root>},
                 {&ops::reduce_sqnorm::kDef, reduction<Fold::SquareSum>},
+                {&ops::argmax::kDef, withHalves<bindSearch>},
+                {&ops::argmin::kDef, withHalves<bindSearch>},
                 {&ops::global_avgpool::kDef, reduction<Fold::Sum, Finish::Mean>},
                 {&ops::global_maxpool::kDef, reduction<Fold::Max>}});
 }

@@ -21,16 +21,18 @@ Binding bindWidened(BindContext& context, DataType wide, Binding (*bind)(BindCon
   std::vector<TensorDesc> descs(count + 1);
   std::vector<Kernel> casts(count + 1);
   Shape offsets(count + 1);
-  SmallVector<ops::Operand> operands(count);
+  SmallVector<ops::Operand> operands(call.inputs.begin(), call.inputs.end());
   int64_t wideBytes = 0;
   int64_t scratchBytes = 0;
   for (size_t i = 0; i <= count; ++i) {
     if (i < count && !call.has(i)) continue;
     const TensorDesc& narrow = i < count ? call.input(i) : context.output();
+    descs[i] = narrow;
+    if (narrow.dtype == wide || isFloating(narrow.dtype) != isFloating(call.input(0).dtype)) continue;
     descs[i] = TensorDesc::dense({wide, narrow.shape}, narrow.memoryOrder());
     casts[i] =
         i < count ? bindCast(narrow, descs[i], context.options()) : bindCast(descs[i], narrow, context.options());
-    if (i < count) operands[i].desc = &descs[i];
+    if (i < count) operands[i] = {&descs[i]};
     offsets[i] = wideBytes;
     wideBytes += roundUp(descs[i].bytes(), kCacheLineBytes);
     scratchBytes = std::max(scratchBytes, casts[i].scratchBytes);
@@ -45,13 +47,14 @@ Binding bindWidened(BindContext& context, DataType wide, Binding (*bind)(BindCon
   kernel.run = [inner = std::move(kernel.run), casts = std::move(casts), offsets, count,
                 wideBytes](const RunContext& run) {
     SmallVector<std::byte*> arrays;
-    for (const int64_t offset : offsets) arrays.push_back(run.scratch + offset);
     std::byte* scratch = run.scratch + wideBytes;
     for (size_t i = 0; i < count; ++i) {
+      arrays.push_back(casts[i].run ? run.scratch + offsets[i] : run.inputs[i]);
       if (casts[i].run) casts[i].run({&run.inputs[i], &arrays[i], scratch});
     }
-    inner({arrays.data(), &arrays.back(), scratch});
-    casts.back().run({&arrays.back(), run.outputs, scratch});
+    std::byte* result = casts.back().run ? run.scratch + offsets.back() : run.outputs[0];
+    inner({arrays.data(), &result, scratch});
+    if (casts.back().run) casts.back().run({&result, run.outputs, scratch});
   };
   return kernel;
 }

@@ -4,8 +4,17 @@
 
 namespace sd::cpu {
 
-/// Serves a narrow element type with the kernel that `bind` gives for `wide`, casting every array through scratch
-/// memory. Worth it for ops that do much arithmetic per element; they then round only once, at the end.
+/// Serves a narrow element type with the kernel that `bind` gives for `wide`, casting arrays through scratch memory, so
+/// results round only once, at the end. Arrays of another kind than input 0, such as masks and indices, stay as they
+/// are.
 Binding bindWidened(BindContext& context, DataType wide, Binding (*bind)(BindContext&));
+
+/// kBind, extended to f16 and bf16 by way of f32.
+template <Binding (*kBind)(BindContext&)>
+Binding withHalves(BindContext& context) {
+  const DataType type = context.input(0).dtype;
+  const bool half = type == DataType::HALF || type == DataType::BFLOAT16;
+  return half ? bindWidened(context, DataType::FLOAT32, kBind) : kBind(context);
+}
 
 }  // namespace sd::cpu

@@ -181,6 +181,7 @@ const OpDef concat::kDef{
     .name = "concat",
     .summary = "arrays: joined along an axis. I: axis = 0",
     .maxInputs = OpDef::kVariadic,
+    .helpersTakeEmptyInputs = true,
     .infer = inferConcat,
     .reference = referenceConcat,
     .outputOrder = orderOfWidestInput,

@@ -115,9 +115,27 @@ BlockRoutine* mapping(Function /*function*/) {
   return mapBlockWith<Function, Lanes, Inputs...>;
 }
 
-/// These pass on a NaN in either operand.
-HWY_INLINE Floats larger(Floats a, Floats b) { return hn::IfThenElse(hn::IsNaN(a), a, atLeast(b, a)); }
-HWY_INLINE Floats smaller(Floats a, Floats b) { return hn::IfThenElse(hn::IsNaN(a), a, atMost(b, a)); }
+/// A mask as one bool per lane.
+template <typename T, typename Mask>
+HWY_INLINE auto asBools(Mask mask) {
+  const hn::ScalableTag<hwy::MakeUnsigned<T>> d;
+  const auto ones = hn::IfThenElseZero(hn::RebindMask(d, mask), hn::Set(d, 1));
+  if constexpr (sizeof(T) == 1) {
+    return ones;
+  } else {
+    return hn::TruncateTo(hn::Rebind<uint8_t, decltype(d)>(), ones);
+  }
+}
+
+/// These pass on a NaN in either operand. x86's max and min return their second operand if either is NaN.
+template <typename V>
+HWY_INLINE V larger(V a, V b) {
+  return hn::IfThenElse(hn::IsNaN(a), a, HWY_TARGET <= HWY_SSE4 ? hn::Max(a, b) : hn::IfThenElse(hn::Lt(b, a), a, b));
+}
+template <typename V>
+HWY_INLINE V smaller(V a, V b) {
+  return hn::IfThenElse(hn::IsNaN(a), a, HWY_TARGET <= HWY_SSE4 ? hn::Min(a, b) : hn::IfThenElse(hn::Gt(b, a), a, b));
+}
 
 }  // namespace sd::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -38,6 +38,9 @@ enum class Unary {
   Negate,
   Abs,
   Square,
+  Sign,
+  IsNan,
+  Not,
   Floor,
   Ceil,
   Round,
@@ -52,7 +55,7 @@ enum class Unary {
   Softplus,
   Elu,
 };
-/// For f32.
+/// For f32, but Not takes bools.
 BlockRoutine* unaryRoutine(Isa isa, Unary function);
 BlockRoutine* castRoutine(Isa isa, DataType from, DataType to);
 

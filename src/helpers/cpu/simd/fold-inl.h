@@ -86,6 +86,33 @@ HWY_INLINE void foldColumns(const float* from, int64_t columns, const Emit& emit
     foldVectors(std::integral_constant<int, 1>(), column, HWY_MIN(kLanes, columns - column));
 }
 
+template <Fold kFold>
+HWY_INLINE float foldLanes(Floats totals) {
+  if constexpr (merging(kFold) == Fold::Sum) {
+    return hn::ReduceSum(kFloats, totals);
+  } else if constexpr (kFold == Fold::Product) {
+    float product = 1;
+    for (int64_t i = 0; i < kLanes; ++i) product *= hn::ExtractLane(totals, i);
+    return product;
+  } else {
+    if (!hn::AllFalse(kFloats, hn::IsNaN(totals))) return std::numeric_limits<float>::quiet_NaN();
+    return kFold == Fold::Max ? hn::ReduceMax(kFloats, totals) : hn::ReduceMin(kFloats, totals);
+  }
+}
+
+template <Fold kFold>
+HWY_INLINE float foldRow(const float* from, int64_t length) {
+  constexpr int64_t kChains = 4;
+  const int64_t strides = length / (kChains * kLanes);
+  Floats total = neutral<kFold>();
+  const auto merge = [&](Floats chain, int64_t, auto) HWY_ATTR { total = foldIn<merging(kFold)>(total, chain); };
+  if (strides > 0) foldColumns<kFold>(from, kChains * kLanes, merge, Taps{strides, kChains * kLanes});
+  int64_t i = strides * kChains * kLanes;
+  for (; i + kLanes <= length; i += kLanes) total = foldIn<kFold>(total, load(from + i));
+  if (i < length) total = foldIn<kFold>(total, hn::LoadNOr(neutral<kFold>(), kFloats, from + i, length - i));
+  return foldLanes<kFold>(total);
+}
+
 }  // namespace sd::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

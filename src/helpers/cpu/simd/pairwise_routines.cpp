@@ -15,18 +15,6 @@ namespace sd::cpu::HWY_NAMESPACE {
 namespace {
 using enum Pairwise;
 
-// A mask as one bool per lane.
-template <typename T, typename Mask>
-HWY_INLINE auto asBools(Mask mask) {
-  const hn::ScalableTag<hwy::MakeUnsigned<T>> d;
-  const auto ones = hn::IfThenElseZero(hn::RebindMask(d, mask), hn::Set(d, 1));
-  if constexpr (sizeof(T) == 1) {
-    return ones;
-  } else {
-    return hn::TruncateTo(hn::Rebind<uint8_t, decltype(d)>(), ones);
-  }
-}
-
 // Squares and cubes, which normalisations and GELUs use, skip the C library.
 HWY_INLINE Floats power(Floats x, Floats y) {
   if (hn::AllTrue(kFloats, hn::Or(hn::Eq(y, splat(2)), hn::Eq(y, hn::Zero(kFloats))))) {
@@ -55,12 +43,34 @@ BlockRoutine* chooseForNumbers(Pairwise function) {
     case Subtract: return mapping<T, T, T>([](V x, V y) HWY_ATTR { return hn::Sub(x, y); });
     case Multiply: return mapping<T, T, T>([](V x, V y) HWY_ATTR { return hn::Mul(x, y); });
     case Equal: return mapping<T, T, T>([](V x, V y) HWY_ATTR { return asBools<T>(hn::Eq(x, y)); });
+    case NotEqual: return mapping<T, T, T>([](V x, V y) HWY_ATTR { return asBools<T>(hn::Not(hn::Eq(x, y))); });
     case Select:
       return mapping<T, uint8_t, T, T>([](auto condition, V x, V y) HWY_ATTR {
         const hn::ScalableTag<hwy::MakeUnsigned<T>> d;
         return hn::IfThenElse(hn::RebindMask(hn::DFromV<V>(), hn::Eq(hn::PromoteTo(d, condition), hn::Zero(d))), y, x);
       });
     default: return nullptr;
+  }
+}
+
+// The functions that depend on how T is ordered. Signed integers share the others with the unsigned ones.
+template <typename T, typename Wrapping = T>
+BlockRoutine* chooseForOrdered(Pairwise function) {
+  using V = hn::Vec<hn::ScalableTag<T>>;
+  if constexpr (std::is_floating_point_v<T>) {
+    if (function == Divide) return mapping<T, T, T>([](V x, V y) HWY_ATTR { return hn::Div(x, y); });
+    if (function == Maximum) return mapping<T, T, T>([](V x, V y) HWY_ATTR { return larger(x, y); });
+    if (function == Minimum) return mapping<T, T, T>([](V x, V y) HWY_ATTR { return smaller(x, y); });
+  } else {
+    if (function == Maximum) return mapping<T, T, T>([](V x, V y) HWY_ATTR { return hn::Max(x, y); });
+    if (function == Minimum) return mapping<T, T, T>([](V x, V y) HWY_ATTR { return hn::Min(x, y); });
+  }
+  switch (function) {
+    case Less: return mapping<T, T, T>([](V x, V y) HWY_ATTR { return asBools<T>(hn::Lt(x, y)); });
+    case LessEqual: return mapping<T, T, T>([](V x, V y) HWY_ATTR { return asBools<T>(hn::Le(x, y)); });
+    case Greater: return mapping<T, T, T>([](V x, V y) HWY_ATTR { return asBools<T>(hn::Gt(x, y)); });
+    case GreaterEqual: return mapping<T, T, T>([](V x, V y) HWY_ATTR { return asBools<T>(hn::Ge(x, y)); });
+    default: return chooseForNumbers<Wrapping>(function);
   }
 }
 
@@ -72,20 +82,12 @@ BlockRoutine* onFloats(Function function) {
 BlockRoutine* chooseForFloats(Pairwise function) {
   using V = Floats;
   switch (function) {
-    case Divide: return onFloats([](V x, V y) HWY_ATTR { return hn::Div(x, y); });
     case Power: return onFloats([](V x, V y) HWY_ATTR { return power(x, y); });
-    case Maximum: return onFloats([](V x, V y) HWY_ATTR { return larger(x, y); });
-    case Minimum: return onFloats([](V x, V y) HWY_ATTR { return smaller(x, y); });
     case Prelu: return onFloats([](V x, V y) HWY_ATTR { return hn::IfNegativeThenElse(x, hn::Mul(x, y), x); });
-    case NotEqual: return onFloats([](V x, V y) HWY_ATTR { return asBools<float>(hn::Not(hn::Eq(x, y))); });
-    case Less: return onFloats([](V x, V y) HWY_ATTR { return asBools<float>(hn::Lt(x, y)); });
-    case LessEqual: return onFloats([](V x, V y) HWY_ATTR { return asBools<float>(hn::Le(x, y)); });
-    case Greater: return onFloats([](V x, V y) HWY_ATTR { return asBools<float>(hn::Gt(x, y)); });
-    case GreaterEqual: return onFloats([](V x, V y) HWY_ATTR { return asBools<float>(hn::Ge(x, y)); });
     case Clamp: return mapping<float, float, float, float>([](V x, V y, V z) HWY_ATTR { return clamp(x, y, z); });
     case MultiplyAdd:
       return mapping<float, float, float, float>([](V x, V y, V z) HWY_ATTR { return hn::MulAdd(x, y, z); });
-    default: return chooseForNumbers<float>(function);
+    default: return chooseForOrdered<float>(function);
   }
 }
 
@@ -107,10 +109,10 @@ BlockRoutine* chooseForBools(Pairwise function) {
 BlockRoutine* choosePairwise(Pairwise function, DataType type) {
   switch (type) {
     case DataType::FLOAT32: return chooseForFloats(function);
-    case DataType::DOUBLE: return chooseForNumbers<double>(function);
-    case DataType::INT32:
+    case DataType::DOUBLE: return chooseForOrdered<double>(function);
+    case DataType::INT32: return chooseForOrdered<int32_t, uint32_t>(function);
     case DataType::UINT32: return chooseForNumbers<uint32_t>(function);
-    case DataType::INT64:
+    case DataType::INT64: return chooseForOrdered<int64_t, uint64_t>(function);
     case DataType::UINT64: return chooseForNumbers<uint64_t>(function);
     case DataType::BOOL: return chooseForBools(function);
     default: return nullptr;

@@ -58,23 +58,6 @@ BlockRoutine* onFloats(Function function) {
   return mapping<float, float>(function);
 }
 
-template <typename From>
-BlockRoutine* toFloats() {
-  using Lanes = std::conditional_t<sizeof(From) == 8, From, float>;
-  return mapping<Lanes, From>([](auto x) HWY_ATTR {
-    const hn::Rebind<float, hn::DFromV<decltype(x)>> d;
-    if constexpr (sizeof(From) == 8) {
-      return hn::DemoteTo(d, x);
-    } else if constexpr (sizeof(From) == 4) {
-      return hn::ConvertTo(d, x);
-    } else if constexpr (std::is_integral_v<From>) {
-      return hn::ConvertTo(d, hn::PromoteTo(hn::RebindToSigned<decltype(d)>(), x));
-    } else {
-      return hn::PromoteTo(d, x);
-    }
-  });
-}
-
 }  // namespace
 
 BlockRoutine* chooseUnary(Unary function) {
@@ -86,6 +69,13 @@ BlockRoutine* chooseUnary(Unary function) {
     case Negate: return onFloats([](V x) HWY_ATTR { return hn::Neg(x); });
     case Abs: return onFloats([](V x) HWY_ATTR { return hn::Abs(x); });
     case Square: return onFloats([](V x) HWY_ATTR { return hn::Mul(x, x); });
+    case Sign:
+      return onFloats(
+          [](V x) HWY_ATTR { return hn::IfThenElse(hn::Gt(hn::Abs(x), splat(0)), hn::CopySignToAbs(splat(1), x), x); });
+    case IsNan: return onFloats([](V x) HWY_ATTR { return asBools<float>(hn::IsNaN(x)); });
+    case Not:
+      return mapping<uint8_t, uint8_t>(
+          [](auto x) HWY_ATTR { return hn::SaturatedSub(hn::Set(hn::DFromV<decltype(x)>(), 1), x); });
     case Floor: return onFloats([](V x) HWY_ATTR { return hn::Floor(x); });
     case Ceil: return onFloats([](V x) HWY_ATTR { return hn::Ceil(x); });
     case Round: return onFloats([](V x) HWY_ATTR { return hn::Round(x); });
@@ -102,27 +92,6 @@ BlockRoutine* chooseUnary(Unary function) {
   return nullptr;
 }
 
-BlockRoutine* chooseCast(DataType from, DataType to) {
-  using enum DataType;
-  // Without the instruction, Highway's conversions of f16 don't keep infinities and NaN.
-  constexpr bool kHasHalves = HWY_TARGET <= HWY_AVX2 || HWY_TARGET == HWY_NEON;
-  if constexpr (kHasHalves) {
-    if (from == HALF && to == FLOAT32) return toFloats<hwy::float16_t>();
-    if (from == FLOAT32 && to == HALF) {
-      return onFloats([](Floats x) HWY_ATTR { return hn::DemoteTo(hn::Rebind<hwy::float16_t, FloatTag>(), x); });
-    }
-  }
-  if (to != FLOAT32) return nullptr;
-  switch (from) {
-    case BFLOAT16: return toFloats<hwy::bfloat16_t>();
-    case UINT8: return toFloats<uint8_t>();
-    case INT8: return toFloats<int8_t>();
-    case INT32: return toFloats<int32_t>();
-    case INT64: return toFloats<int64_t>();
-    default: return nullptr;
-  }
-}
-
 }  // namespace sd::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -130,7 +99,6 @@ HWY_AFTER_NAMESPACE();
 namespace sd::cpu {
 
 BlockRoutine* unaryRoutine(Isa isa, Unary function) { return SD_FOR_ISA(isa, chooseUnary)(function); }
-BlockRoutine* castRoutine(Isa isa, DataType from, DataType to) { return SD_FOR_ISA(isa, chooseCast)(from, to); }
 
 }  // namespace sd::cpu
 #endif

@@ -1,0 +1,115 @@
+#include "helpers/cpu/simd/elementwise_routines.h"
+
+#include "blas/simd/targets.h"
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "helpers/cpu/simd/cast_routines.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "helpers/cpu/simd/block-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace sd::cpu::HWY_NAMESPACE {
+namespace {
+using enum DataType;
+
+// Without the instruction, Highway's conversions of f16 don't keep infinities and NaN.
+constexpr bool kHasHalves = HWY_TARGET <= HWY_AVX2 || HWY_TARGET == HWY_NEON;
+
+// Follows convertElement().
+template <typename To, typename V>
+HWY_INLINE auto convert(V x) {
+  using From = hn::TFromV<V>;
+  const hn::Rebind<To, hn::DFromV<V>> d;
+  const hn::Rebind<int32_t, hn::DFromV<V>> words;
+  if constexpr (std::is_same_v<From, float> && std::is_integral_v<To>) {
+    const V number = hn::IfThenZeroElse(hn::IsNaN(x), x);
+    if constexpr (sizeof(To) == 8) return hn::PromoteTo(d, number);
+    if constexpr (sizeof(To) == 4) return hn::ConvertTo(d, number);
+    if constexpr (sizeof(To) < 4) return hn::DemoteTo(d, hn::ConvertTo(words, number));
+  } else if constexpr (std::is_integral_v<From> && sizeof(From) <= 4 && std::is_same_v<To, float>) {
+    if constexpr (sizeof(From) == 4) return hn::ConvertTo(d, x);
+    if constexpr (sizeof(From) < 4) return hn::ConvertTo(d, hn::PromoteTo(words, x));
+  } else if constexpr (sizeof(To) > sizeof(From)) {
+    return hn::PromoteTo(d, x);
+  } else if constexpr (std::is_integral_v<To>) {
+    return hn::TruncateTo(d, x);
+  } else {
+    return hn::DemoteTo(d, x);
+  }
+}
+
+template <typename From, typename To>
+BlockRoutine* converting() {
+  using Lanes = std::conditional_t<(sizeof(From) > sizeof(To)), From, To>;
+  return mapping<Lanes, From>([](auto x) HWY_ATTR { return convert<To>(x); });
+}
+
+template <typename From>
+BlockRoutine* toBools() {
+  return mapping<From, From>(
+      [](auto x) HWY_ATTR { return asBools<From>(hn::Not(hn::Eq(x, hn::Zero(hn::DFromV<decltype(x)>())))); });
+}
+
+// Borrowed bools may hold any byte.
+template <typename To>
+BlockRoutine* fromBools() {
+  return mapping<To, uint8_t>([](auto x)
+                                  HWY_ATTR { return convert<To>(hn::Min(x, hn::Set(hn::DFromV<decltype(x)>(), 1))); });
+}
+
+BlockRoutine* toFloats(DataType from) {
+  switch (from) {
+    case HALF: return kHasHalves ? converting<hwy::float16_t, float>() : nullptr;
+    case BFLOAT16: return converting<hwy::bfloat16_t, float>();
+    // The scalar conversion stops at the largest finite float.
+    case DOUBLE: return HWY_TARGET != HWY_SCALAR ? converting<double, float>() : nullptr;
+    case BOOL: return fromBools<float>();
+    case UINT8: return converting<uint8_t, float>();
+    case INT8: return converting<int8_t, float>();
+    case INT16: return converting<int16_t, float>();
+    case INT32: return converting<int32_t, float>();
+    case INT64: return converting<int64_t, float>();
+    default: return nullptr;
+  }
+}
+
+BlockRoutine* fromFloats(DataType to) {
+  switch (to) {
+    case HALF: return kHasHalves ? converting<float, hwy::float16_t>() : nullptr;
+    case BFLOAT16: return converting<float, hwy::bfloat16_t>();
+    case DOUBLE: return converting<float, double>();
+    case BOOL: return toBools<float>();
+    case UINT8: return converting<float, uint8_t>();
+    case INT8: return converting<float, int8_t>();
+    case INT16: return converting<float, int16_t>();
+    case INT32: return converting<float, int32_t>();
+    case INT64: return converting<float, int64_t>();
+    default: return nullptr;
+  }
+}
+
+}  // namespace
+
+BlockRoutine* chooseCast(DataType from, DataType to) {
+  if (to == FLOAT32) return toFloats(from);
+  if (from == FLOAT32) return fromFloats(to);
+  // Those that token ids and masks go through.
+  if (from == INT32 && to == INT64) return converting<int32_t, int64_t>();
+  if (from == INT64 && to == INT32) return converting<uint64_t, uint32_t>();
+  if (from == INT64 && to == BOOL) return toBools<uint64_t>();
+  if (from == BOOL && to == INT64) return fromBools<uint64_t>();
+  if (from == BOOL && to == INT32) return fromBools<uint32_t>();
+  return nullptr;
+}
+
+}  // namespace sd::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace sd::cpu {
+
+BlockRoutine* castRoutine(Isa isa, DataType from, DataType to) { return SD_FOR_ISA(isa, chooseCast)(from, to); }
+
+}  // namespace sd::cpu
+#endif
