@@ -36,10 +36,10 @@ TEST(PoolKernels, MatchOnRandomWindows) {
 
 TEST(PoolKernels, MatchOnSquareWindows) {
   for (const ops::OpDef* op : {&ops::maxpool2d::kDef, &ops::avgpool2d::kDef}) {
-    for (int64_t k = 2; k <= 9; ++k) {
+    for (int64_t k = 2; k <= 13; ++k) {
       for (const int64_t s : {1, 2}) {
         for (const int64_t mode : {0, 1}) {
-          const NDArray x = random({2, 3, randomInt(9, 11), randomInt(9, 50)});
+          const NDArray x = random({2, 3, k + randomInt(0, 3), randomInt(k, 50)});
           const ops::OpArgs args{.iArgs = {k, k, s, s, randomInt(0, 3), randomInt(0, 3), 1, 1, mode, randomInt(0, 2)}};
           expectKernelsMatchReference(*op, {x}, args, kTolerance);
         }
@@ -74,9 +74,11 @@ TEST(PoolKernels, ServeNarrowTypesAndAnyExponent) {
 
 TEST(PoolKernels, PassNanOn) {
   for (const int64_t stride : {1, 2, 3}) {
-    NDArray x = random({1, 3, 9, 83});
-    for (int i = 0; i < 12; ++i) x.p(randomInt(0, x.lengthOf() - 1), NAN);
-    expectKernelsMatchReference(ops::maxpool2d::kDef, {x}, {.iArgs = {3, 3, stride, stride, 1, 1, 1, 1, 0}});
+    for (const auto& [k, width] : {std::pair{3, 83}, {3, 45}, {5, 83}, {9, 21}}) {
+      NDArray x = random({1, 3, 9, width});
+      for (int i = 0; i < 36 / k; ++i) x.p(randomInt(0, x.lengthOf() - 1), NAN);
+      expectKernelsMatchReference(ops::maxpool2d::kDef, {x}, {.iArgs = {k, k, stride, stride, 1, 1, 1, 1, 0}});
+    }
   }
 }
 

@@ -76,14 +76,12 @@ struct Pool {
   }
 };
 
-PoolRoutine* chooseRoutine(Isa isa, const PoolProblem& p, int64_t pixel, bool separable) {
+PoolRoutine* chooseRoutine(Isa isa, const PoolProblem& p, const PoolPlan& plan, bool separable) {
   const Fold fold = p.kind == PoolKind::Max ? Fold::Max : p.kind == PoolKind::Average ? Fold::Sum : Fold::SquareSum;
   const auto& [depth, height, width] = p.window;
   const bool square = depth == WindowAxis() && height.kernel == width.kernel && height.stride == width.stride &&
                       height.dilation == 1 && width.dilation == 1;
-  const bool narrow = (width.kernel - 1) * pixel <= kWidestVector;
-  PoolRoutine* strips =
-      separable && square && narrow ? poolStripsRoutine(isa, fold, width.kernel, width.stride) : nullptr;
+  PoolRoutine* strips = separable && square ? poolStripsRoutine(isa, fold, plan) : nullptr;
   return strips != nullptr ? strips : poolRoutine(isa, fold, separable);
 }
 
@@ -142,7 +140,7 @@ Kernel bindFloats(BindContext& context, const PoolProblem& p) {
   const int64_t rows = p.batch * plan.imagesPerBatch * plan.depth.positions * plan.height.positions;
   const int64_t bufferFloats = plan.separable.bufferRows * plan.separable.bufferLength;
   const int64_t grain = ceilDiv(ceilDiv(2 * kCheapGrain, tapsOf(p)), plan.width.positions * plan.pixel);
-  const auto run = [=, routine = chooseRoutine(context.isa(), p, plan.pixel, separable),
+  const auto run = [=, routine = chooseRoutine(context.isa(), p, plan, separable),
                     threads = context.threads()](const RunContext& arrays) {
     parallelRanges(rows, grain, threads, [&](int64_t begin, int64_t end, int slot) {
       routine(pool->plan, arrays.input<float>(0), arrays.output<float>(), begin, end,

@@ -60,8 +60,7 @@ struct PoolPlan {
 /// 2-norm).
 using PoolRoutine = void(const PoolPlan& plan, const float* from, float* to, int64_t begin, int64_t end, float* buffer);
 PoolRoutine* poolRoutine(Isa isa, Fold fold, bool separable);
-/// A faster routine for a separable plan with no depth and a square window that is not dilated, or null. A window's
-/// first and last taps must lie at most 16 floats apart.
-PoolRoutine* poolStripsRoutine(Isa isa, Fold fold, int64_t kernel, int64_t stride);
+/// A faster routine for a separable plan with no depth and a square window that is not dilated, or null.
+PoolRoutine* poolStripsRoutine(Isa isa, Fold fold, const PoolPlan& plan);
 
 }  // namespace sd::cpu
