@@ -53,7 +53,7 @@ double medianSeconds(const Route& route, double budget) {
     if (sample < kShortestSample) runs *= 2;
   }
   std::vector<double> samples;
-  for (double spent = 0; spent < budget; spent += samples.back() * runs) samples.push_back(secondsPerRun(route, runs));
+  for (double spent = 0; spent < budget;) spent += samples.emplace_back(secondsPerRun(route, runs)) * runs;
   return median(samples);
 }
 

@@ -1,18 +1,23 @@
 #include "cli/cli_fixture.h"
+#include "support/libraries.h"
 
 namespace sd::test {
 namespace {
 
 namespace fs = std::filesystem;
 
-TEST_F(Cli, DevicesListsEachHelperWithItsVersion) {
+class CliHelpers : public Cli {
+  void SetUp() override { requireLibraries(); }
+};
+
+TEST_F(CliHelpers, DevicesListsEachHelperWithItsVersion) {
   const std::string text = succeed({"devices"});
   for (const char* part : {"Instruction sets: scalar", "Threads: ", "openblas  OpenBLAS 0.", "onednn    oneDNN 3."}) {
     EXPECT_TRUE(contains(text, part));
   }
 }
 
-TEST_F(Cli, ForcesAndDisablesHelpers) {
+TEST_F(CliHelpers, ForcesAndDisablesHelpers) {
   EXPECT_TRUE(contains(succeed({"profile", digits, "--runs", "1", "--helper", "onednn"}), "onednn/convolution"));
   const std::string text = succeed({"profile", "--no-helper", "cpu", "--no-helper", "onednn", digits, "--runs", "1"});
   EXPECT_TRUE(contains(text, "openblas/gemm"));
@@ -20,7 +25,16 @@ TEST_F(Cli, ForcesAndDisablesHelpers) {
   EXPECT_TRUE(exitsWith(2, {"run", digits, "--helper", "mkl"}, "mkl not in"));
 }
 
-TEST_F(Cli, LoadsALibraryOnlyWhenACallNeedsIt) {
+TEST_F(CliHelpers, StoresOnednnsPackedWeights) {
+  const std::string packed = folder / "packed.sdfb";
+  succeed({"convert", digits, packed, "--prepack", "--helper", "onednn"});
+  EXPECT_TRUE(contains(readFile(packed), "oneDNN 3."));
+  EXPECT_EQ(succeed({"run", packed, "--input", sample, "--helper", "onednn"}),
+            succeed({"run", digits, "--input", sample, "--helper", "onednn"}));
+  EXPECT_EQ(succeed({"run", packed, "--input", sample}), succeed({"run", digits, "--input", sample}));
+}
+
+TEST_F(CliHelpers, LoadsALibraryOnlyWhenACallNeedsIt) {
   Arguments command{CMAKE_PROGRAM, "-E", "env", "LD_DEBUG=files", SPINDLE_PROGRAM, "run", digits, "--input", sample};
   EXPECT_FALSE(contains(execute(command).err, "libspindle_"));
   command.insert(command.end(), {"--helper", "onednn"});
@@ -29,7 +43,7 @@ TEST_F(Cli, LoadsALibraryOnlyWhenACallNeedsIt) {
   EXPECT_FALSE(contains(loaded, "libspindle_openblas.so"));
 }
 
-TEST_F(Cli, SkipsHelpersThatAreAbsentOrDamaged) {
+TEST_F(CliHelpers, SkipsHelpersThatAreAbsentOrDamaged) {
   folder.write("libspindle_onednn.so", "not a library");
   fs::copy_file(fs::path(SPINDLE_PROGRAM).parent_path() / "../lib/libspindle.so", folder / "libspindle.so");
   const auto withCopy = [&](Arguments arguments) {

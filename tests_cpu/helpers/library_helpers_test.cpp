@@ -1,6 +1,7 @@
 #include "helpers/library_helpers.h"
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cmath>
@@ -12,7 +13,9 @@
 #include "ops/declarable/matmul.h"
 #include "ops/declarable/normalization.h"
 #include "ops/declarable/pooling.h"
+#include "support/files.h"
 #include "support/kernels.h"
+#include "support/libraries.h"
 
 namespace sd::test {
 namespace {
@@ -71,12 +74,8 @@ std::vector<Call> servedCalls() {
            ops::BatchNormArgs{}.encode()}};
 }
 
-int64_t threadCount() { return std::ranges::distance(std::filesystem::directory_iterator("/proc/self/task")); }
-
 class LibraryHelpers : public ::testing::Test {
-  void SetUp() override {
-    if (std::getenv("SPINDLE_MAX_ISA") != nullptr) GTEST_SKIP() << "the libraries decline under SPINDLE_MAX_ISA";
-  }
+  void SetUp() override { requireLibraries(); }
 };
 
 TEST_F(LibraryHelpers, ServeWhenForcedAndMatchTheReference) {
@@ -101,9 +100,12 @@ TEST_F(LibraryHelpers, ServeWhatCpuLeavesUnlessDisabledOrCapped) {
 }
 
 TEST_F(LibraryHelpers, StartNoThreads) {
-  const int64_t before = threadCount();
   for (const Call& call : servedCalls()) call.forced(1);
-  EXPECT_EQ(threadCount(), before);
+  int foreign = 0;
+  for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task")) {
+    foreign += thread.path().filename() != std::to_string(getpid()) && readFile(thread.path() / "comm") != "spindle\n";
+  }
+  EXPECT_EQ(foreign, 0);
 }
 
 TEST_F(LibraryHelpers, LeaveTheHostsOpenMpAndBlasAlone) {
@@ -157,6 +159,21 @@ TEST_F(LibraryHelpers, ConvolveBf16) {
   const auto draw = [](const Shape& shape) { return random(shape, DataType::BFLOAT16); };
   expectKernelsMatchReference(ops::conv2d::kDef, {draw({2, 6, 30, 30}), draw({20, 6, 3, 3}), draw({20})},
                               paddedConvolution(1), 8e-3);
+}
+
+TEST_F(LibraryHelpers, ConvolveAndPoolInBandsOfAnyWindow) {
+  for (int trial = 0; trial < 12; ++trial) {
+    ops::ConvArgs conv{.weightFormat = ops::WeightFormat::ChannelsFirst, .groups = randomInt(1, 2)};
+    ops::PoolArgs pool{.ceilMode = trial % 2 == 0, .divisor = static_cast<ops::PoolDivisor>(trial % 3)};
+    for (const int axis : {1, 2}) {
+      pool.window[axis] = {randomInt(2, 4), randomInt(1, 3), 1, randomInt(0, 1), randomInt(0, 1)};
+      conv.window[axis] = {3, randomInt(1, 3), randomInt(1, 3), randomInt(0, 2), randomInt(0, 2)};
+    }
+    const NDArray x = random({1, 2, randomInt(60, 80), randomInt(60, 80)});
+    expectKernelsMatchReference(ops::conv2d::kDef, {x, random({4, 2 / conv.groups, 3, 3})},
+                                conv.encode(ops::conv2d::kDef), 2e-5);
+    expectKernelsMatchReference(ops::avgpool2d::kDef, {x}, pool.encode(ops::avgpool2d::kDef), 1e-5);
+  }
 }
 
 TEST(Onednn, LeadsOnlyForBf16ProductsOnAmx) {

@@ -28,27 +28,33 @@ T narrow(Wide value) {
 template <typename T, typename Wide>
 void finishTile(const TiledProduct& p, blas::ActivateKernel* activate, const RunContext& run, int64_t matrix,
                 const Tile& tile, std::byte* memory) {
-  const int64_t columns = tile.columns;
-  const auto alpha = static_cast<Wide>(p.alpha);
-  for (int64_t row = 0; row < tile.rows; ++row) {
-    const auto offset = [&](const cpu::MatrixStrides& s) {
-      return cpu::batchOffset(p.batch, s.batch, matrix) + (tile.row + row) * s.row + tile.column * s.column;
-    };
-    Wide* sums = reinterpret_cast<Wide*>(memory) + row * columns;
-    if (alpha != 1) {
-      for (int64_t i = 0; i < columns; ++i) sums[i] *= alpha;
+  const int64_t rows = tile.rows, columns = tile.columns;
+  auto* sums = reinterpret_cast<Wide*>(memory);
+  const auto start = [&](const cpu::MatrixStrides& s) {
+    return cpu::batchOffset(p.batch, s.batch, matrix) + tile.row * s.row + tile.column * s.column;
+  };
+  // Calls visit(sum, offset in an array with these strides).
+  const auto forEach = [&](const cpu::MatrixStrides& s, const auto& visit) {
+    for (int64_t row = 0, rowStride = s.row, step = s.column; row < rows; ++row) {
+      for (int64_t i = 0; i < columns; ++i) visit(sums[row * columns + i], row * rowStride + i * step);
     }
-    for (const TiledProduct::Term& term : p.terms) {
-      const T* values = run.input<T>(term.input) + offset(term);
-      const auto factor = static_cast<Wide>(term.factor);
-      for (int64_t i = 0; i < columns; ++i) sums[i] += factor * convertElement<Wide>(values[i * term.column]);
-    }
-    if constexpr (std::is_same_v<Wide, float>) {
-      if (p.activation) activate(p.activation, sums, 0, sums, 0, 1, columns);
-    }
-    T* result = run.output<T>() + offset(p.result);
-    for (int64_t i = 0; i < columns; ++i) result[i * p.result.column] = narrow<T>(sums[i]);
+  };
+  if (const auto alpha = static_cast<Wide>(p.alpha); alpha != 1) {
+    for (int64_t i = 0; i < rows * columns; ++i) sums[i] *= alpha;
   }
+  for (const TiledProduct::Term& term : p.terms) {
+    const T* values = run.input<T>(term.input) + start(term);
+    const auto factor = static_cast<Wide>(term.factor);
+    forEach(term, [=](Wide& sum, int64_t offset) { sum += factor * convertElement<Wide>(values[offset]); });
+  }
+  T* result = run.output<T>() + start(p.result);
+  if constexpr (std::is_same_v<T, float>) {
+    if (p.result.column == 1) return activate(p.activation, sums, columns, result, p.result.row, rows, columns);
+  }
+  if constexpr (std::is_same_v<Wide, float>) {
+    if (p.activation) activate(p.activation, sums, 0, sums, 0, 1, rows * columns);
+  }
+  forEach(p.result, [=](Wide sum, int64_t offset) { result[offset] = narrow<T>(sum); });
 }
 
 std::optional<TiledMatmul::Operand> asOperand(const TensorDesc& view) {

@@ -170,8 +170,9 @@ int run(const Primitive* primitive, const Arrays& arrays) noexcept {
 }  // namespace
 
 extern "C" [[gnu::visibility("default")]] const void* spindle_onednn_v1() noexcept {
-  if (guarded([] { library(); }) != dnnl_success) return nullptr;
-  static const Module kModule{library().version.c_str(), create, destroy, pack, run};
+  const char* version = nullptr;
+  if (guarded([&] { version = library().version.c_str(); }) != dnnl_success) return nullptr;
+  static const Module kModule{version, create, destroy, pack, run};
   return &kModule;
 }
 

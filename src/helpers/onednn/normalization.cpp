@@ -70,7 +70,7 @@ Binding bindRows(BindContext& context, RowOp op) {
   return Kernel{.name = op.name, .run = run, .scratchBytes = context.threads() * primitives.scratchBytes()};
 }
 
-// oneDNN's exponential turns NaN into a number, so the rows that have no softmax are marked afterwards.
+// oneDNN gives zeros beside a NaN, so the rows that have no softmax are marked afterwards.
 void markUndefinedRows(const Rows& rows) {
   for (int64_t row = 0; row < rows.count; ++row) {
     const float* x = rows.from + row * rows.length;

@@ -107,10 +107,8 @@ void factorQr(const View& a, const View& q) {
 }
 
 // One-sided Jacobi: once the columns are orthogonal, their lengths are the singular values.
-void factorSvd(const View& a, double* values, const View& u, const View& v, int64_t matrix) {
+void factorSvd(const View& a, double* values, const View& u, const View& v) {
   constexpr int kMaxSweeps = 60;  // convergence is quadratic; only rounding noise is still turning by then
-  const double scale = largestMagnitude(a, matrix);
-  if (scale > 0) a.fill([&](int64_t row, int64_t column) { return a(row, column) / scale; });
   v.setIdentity();
   bool turned = true;
   for (int sweep = 0; turned && sweep < kMaxSweeps; ++sweep) {
@@ -119,7 +117,7 @@ void factorSvd(const View& a, double* values, const View& u, const View& v, int6
       for (int64_t q = p + 1; q < a.columns; ++q) turned |= orthogonalize(a, v, p, q);
     }
   }
-  for (int64_t i = 0; i < a.columns; ++i) values[i] = scale * columnNorm(a, i);
+  for (int64_t i = 0; i < a.columns; ++i) values[i] = columnNorm(a, i);
   for (int64_t i = 0; i < a.columns; ++i) {
     const int64_t largest = std::max_element(values + i, values + a.columns) - values;
     std::swap(values[i], values[largest]);

@@ -16,7 +16,6 @@ void solveLu(const Matrix<double>& lu, const std::vector<int>& swaps, const Matr
 /// Leaves r in the upper triangle, and fills as many columns of q as it has.
 void factorQr(const Matrix<double>& a, const Matrix<double>& q);
 /// For an `a` with at least as many rows as columns. `v` is square; `u` may have no columns.
-void factorSvd(const Matrix<double>& a, double* values, const Matrix<double>& u, const Matrix<double>& v,
-               int64_t matrix);
+void factorSvd(const Matrix<double>& a, double* values, const Matrix<double>& u, const Matrix<double>& v);
 
 }  // namespace sd::ops

@@ -117,8 +117,14 @@ void referenceSvd(const OpCall& call, const ReferenceArrays& arrays) {
   Batch u(vectors ? TensorType(arrays.outputs[longSide].desc()) : perMatrix(call.input(0), {0, 0}));
   Batch v(perMatrix(call.input(0), {k, k}));
   std::vector<double> values(a.count * k);
-  for (int64_t i = 0; i < a.count; ++i)
-    factorSvd(wide ? a[i].transposed() : a[i], values.data() + i * k, u[i], v[i], i);
+  for (int64_t i = 0; i < a.count; ++i) {
+    // Squares of very large or small elements would leave the range of a double.
+    const double scale = largestMagnitude(a[i], i);
+    if (scale > 0) a[i].fill([&](int64_t row, int64_t column) { return a[i](row, column) / scale; });
+    const std::span<double> singular = std::span(values).subspan(i * k, k);
+    factorSvd(wide ? a[i].transposed() : a[i], singular.data(), u[i], v[i]);
+    for (double& value : singular) value *= scale;
+  }
   storeValues(values, arrays.outputs[0]);
   if (!vectors) return;
   storeValues(u.values, arrays.outputs[longSide]);
