@@ -59,7 +59,8 @@ Speed measure(const NDArray& x, const ops::PackingArgs& args) {
 
 void printRow(const Shape& shape, DataType from, DataType to) {
   const NDArray plain = NDArrayFactory::linspace(-100, 100, elementCount(shape), from).reshape(shape);
-  std::printf("%-22s %-4s %5.1f", toString(plain.desc()).c_str(), toString(to).data(), plain.desc().bytes() / 1e6);
+  std::printf("%-22s %-4s %5.1f", toString(plain.desc()).c_str(), std::string(toString(to)).c_str(),
+              plain.desc().bytes() / 1e6);
   double slowest = 1e99;
   for (const int64_t inputPack : kPacks) {
     const NDArray x = ops::packing().evaluate({&plain}, ops::PackingArgs{inputPack, true}.encode())[0];

@@ -15,7 +15,6 @@ HWY_BEFORE_NAMESPACE();
 namespace sd::cpu::HWY_NAMESPACE {
 namespace {
 namespace hn = hwy::HWY_NAMESPACE;
-using hwy::float16_t;
 
 // The types on the two sides. Scalars are shuffled in the narrower one, as integers.
 template <typename From, typename To>
@@ -226,8 +225,8 @@ PackingRoutine* chooseForTypes(int64_t fromPack, int64_t toPack) {
 PackingRoutine* choosePacking(DataType from, DataType to, int64_t fromPack, int64_t toPack) {
   // Without the instruction, Highway's conversions of f16 don't keep infinities and NaN.
 #if HWY_TARGET <= HWY_AVX2 || HWY_TARGET == HWY_NEON
-  if (from == DataType::FLOAT32 && to == DataType::HALF) return chooseForTypes<float, float16_t>(fromPack, toPack);
-  if (from == DataType::HALF && to == DataType::FLOAT32) return chooseForTypes<float16_t, float>(fromPack, toPack);
+  if (from == DataType::FLOAT32 && to == DataType::HALF) return chooseForTypes<float, hwy::float16_t>(fromPack, toPack);
+  if (from == DataType::HALF && to == DataType::FLOAT32) return chooseForTypes<hwy::float16_t, float>(fromPack, toPack);
 #endif
   switch (from == to ? sizeOf(from) : 0) {
     case 1: return chooseForTypes<uint8_t>(fromPack, toPack);
