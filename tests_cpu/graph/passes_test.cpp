@@ -158,6 +158,13 @@ TEST_F(Passes, ASoftmaxOverAnotherAxisIsNoAttention) {
             (Names{"matmul", "softmax", "matmul"}));
 }
 
+TEST_F(Passes, AGrowingConcatenationCopiesNothing) {
+  std::vector<ValueId> parts{add<ops::sin>({input({2, 5})}), add<ops::cos>({input({2, 5})})};
+  for (int i = 0; i < 2; ++i) parts.push_back(add<softmax>({add<concat>(parts, {.iArgs = {1}})}));
+  EXPECT_EQ(checkedSteps(add<softmax>({add<concat>(parts, {.iArgs = {1}})})),
+            (Names{"sin", "cos", "softmax", "softmax", "softmax"}));
+}
+
 TEST_F(Passes, ElementwiseTreesRunInOnePassOnEveryInstructionSet) {
   const ValueId x = input({2, 3, 5, 7});
   const ValueId left = add<ops::tanh>({add<softplus>({sum(x, input({2, 1, 1, 7}))})});

@@ -100,6 +100,7 @@ TEST(ConvolutionKernels, DepthwiseMatchesAtEveryWidth) {
             "cpu/depthwise");
     }
   }
+  check({{1, 12, 9, 21}, 12, {3, 1, 1, 1, 1}, 12}, "cpu/depthwise");
   check({{1, 200, 14, 14}, 200, {5, 1, 1, 2, 2}, 200}, "cpu/depthwise");
 }
 

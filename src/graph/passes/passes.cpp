@@ -9,6 +9,7 @@ void optimize(Rewriter& graph) {
            foldConstants,
            mergeDuplicates,
            removeDeadCode,
+           nestGrowingConcats,
            fuseGatedActivations,
            fuseLayerNorms,
            fuseAttention,

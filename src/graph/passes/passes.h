@@ -13,6 +13,9 @@ void removeDeadCode(Rewriter& graph);
 void foldConstants(Rewriter& graph);
 /// Keeps one of each set of equal small constants and of equal nodes, and drops nodes that change nothing.
 void mergeDuplicates(Rewriter& graph);
+/// Turns concat(a, b, c) after concat(a, b) into concat(concat(a, b), c), so that the planner can put each part in
+/// place.
+void nestGrowingConcats(Rewriter& graph);
 /// Finds swish, hard swish and both GELUs where they are spelled out.
 void fuseGatedActivations(Rewriter& graph);
 /// Finds layer normalisation where it is spelled out.

@@ -29,7 +29,8 @@ constexpr bool isAppliedInRegisters(Activation::Kind kind) {
 }
 
 template <int kPixels>
-HWY_INLINE void storeActivated(const Activation& activation, Floats (&sums)[kPixels], float* out, int64_t stride) {
+HWY_INLINE void storeActivated(const Activation& activation, Floats (&sums)[kPixels], float* out, int64_t stride,
+                               int64_t lanes) {
   const Floats alpha = splat(activation.alpha);
   const Floats beta = splat(activation.beta);
   if (activation.kind == Activation::Kind::Clamp) {
@@ -39,12 +40,13 @@ HWY_INLINE void storeActivated(const Activation& activation, Floats (&sums)[kPix
   } else if (activation.kind == Activation::Kind::Swish) {
     SD_UNROLL for (int p = 0; p < kPixels; ++p) sums[p] = swish(sums[p]);
   }
-  SD_UNROLL for (int p = 0; p < kPixels; ++p, out += stride) store(sums[p], out);
+  SD_UNROLL for (int p = 0; p < kPixels; ++p, out += stride) storeFirst(sums[p], out, lanes);
 }
 
 // Runs tiles of kPixels outputs over [x, end). Each input is loaded once per row and meets every tap that covers it.
 // Going down the band before moving on finds the rows that windows share in L1, however wide the image.
-template <int kTaps, int kStride, int kPixels>
+// With kNarrow, there are fewer channels than lanes.
+template <int kTaps, int kStride, int kPixels, bool kNarrow>
 void slideTiles(const DepthwiseBand& band, int64_t x, int64_t end) {
   constexpr int kSpan = (kPixels - 1) * kStride + kTaps;
   const int64_t inputStride = band.inputStride;
@@ -52,12 +54,14 @@ void slideTiles(const DepthwiseBand& band, int64_t x, int64_t end) {
   const int64_t outputStride = band.outputStride;
   const auto inputWidth = static_cast<uint64_t>(band.width->input);
   const Activation& activation = band.epilogue.activation;
+  const int64_t lanes = kNarrow ? HWY_MIN(band.channels, kLanes - 1) : kLanes;
   for (; x < end; x += kPixels) {
     const int64_t first = x * kStride - band.width->padBefore;
     for (int64_t next = 0; next < band.channels; next += kLanes) {
       // The last vector steps back to end with the channels, and computes a few of them again.
-      const int64_t channel = HWY_MIN(next, band.channels - kLanes);
-      const Floats bias = band.epilogue.bias != nullptr ? load(band.epilogue.bias + channel) : hn::Zero(kFloats);
+      const int64_t channel = HWY_MIN(next, band.channels - lanes);
+      const Floats bias =
+          band.epilogue.bias != nullptr ? loadFirst(band.epilogue.bias + channel, lanes) : hn::Zero(kFloats);
       for (int64_t tap = 0; x == 0 && tap < band.taps; ++tap) {
         __builtin_prefetch(band.weights + tap * weightStride + channel + 2 * kLanes);
       }
@@ -70,7 +74,8 @@ void slideTiles(const DepthwiseBand& band, int64_t x, int64_t end) {
           const float* in = source.pixels + first * inputStride + channel;
           SD_UNROLL for (int i = 0; i < kSpan; ++i) {
             const bool mayBePadding = i < kTaps / 2 || i >= kSpan - kTaps / 2;
-            const Floats value = load(mayBePadding && static_cast<uint64_t>(first + i) >= inputWidth ? kPadding : in);
+            const Floats value =
+                loadFirst(mayBePadding && static_cast<uint64_t>(first + i) >= inputWidth ? kPadding : in, lanes);
             in += inputStride;
             asm("" : "+r"(in));  // one running pointer; a register per pixel would spill
             SD_UNROLL for (int p = 0; p < kPixels; ++p) {
@@ -80,15 +85,15 @@ void slideTiles(const DepthwiseBand& band, int64_t x, int64_t end) {
           }
         }
         float* out = row.output + x * outputStride + channel;
-        storeActivated(activation, sums, out, outputStride);
+        storeActivated(activation, sums, out, outputStride, lanes);
       }
     }
   }
 }
 
-template <int kTaps, int kStride, int... kIndex>
+template <int kTaps, int kStride, bool kNarrow, int... kIndex>
 void slide(const DepthwiseBand& band, std::integer_sequence<int, kIndex...> /*indices*/) {
-  static constexpr std::array kKernels{slideTiles<kTaps, kStride, kIndex + 1>...};
+  static constexpr std::array kKernels{slideTiles<kTaps, kStride, kIndex + 1, kNarrow>...};
   const auto width = static_cast<uint32_t>(band.width->output);
   const uint32_t tiles = (width + kKernels.size() - 1) / kKernels.size();
   const uint32_t shortPixels = width / tiles;
@@ -97,10 +102,10 @@ void slide(const DepthwiseBand& band, std::integer_sequence<int, kIndex...> /*in
   kKernels[shortPixels - 1](band, longEnd, width);
 }
 
-template <int kTaps, int kStride>
+template <int kTaps, int kStride, bool kNarrow = false>
 bool trySlide(const DepthwiseBand& band) {
-  if (band.width->kernel != kTaps || band.width->stride != kStride) return false;
-  slide<kTaps, kStride>(band, std::make_integer_sequence<int, HWY_MIN(kMaxPixels, kRegisters - 2 - kTaps)>());
+  if (band.width->kernel != kTaps || band.width->stride != kStride || (band.channels < kLanes) != kNarrow) return false;
+  slide<kTaps, kStride, kNarrow>(band, std::make_integer_sequence<int, HWY_MIN(kMaxPixels, kRegisters - 2 - kTaps)>());
   return true;
 }
 
@@ -151,9 +156,9 @@ void depthwiseBand(const DepthwiseBand& band) {
   const int64_t reach = width.kernel / 2;
   const bool slides = width.dilation == 1 && width.padBefore <= reach && width.output < INT32_MAX &&
                       width.source(width.output - 1, width.kernel - 1) < width.input + reach &&
-                      band.channels >= kLanes && band.epilogue.addend == nullptr;
+                      band.epilogue.addend == nullptr;
   const bool slid = slides && (trySlide<3, 1>(band) || trySlide<3, 2>(band) || trySlide<5, 1>(band) ||
-                               trySlide<5, 2>(band) || trySlide<7, 1>(band));
+                               trySlide<5, 2>(band) || trySlide<7, 1>(band) || trySlide<3, 1, (kLanes > 8)>(band));
   if (!slid) gather(band);
   const Activation& activation = band.epilogue.activation;
   if (!activation || (slid && isAppliedInRegisters(activation.kind))) return;

@@ -96,9 +96,11 @@ class IndirectConv {
     const int64_t tasks = gemm_.tasks();
     if (method_ == Method::Dots) return multiplyByDots(run, source, weights);
     if (method_ == Method::Panels) {
-      return parallelFor(products_ * tasks, threads_, [&](int64_t task, int) {
-        gemm_.runTask(task % tasks, product(run, source, task / tasks),
-                      weights + task / tasks % groups * panels_.elements());
+      // Groups are innermost, because they share the cache lines of a block of pixels.
+      return parallelFor(products_ * tasks, threads_, [&](int64_t i, int) {
+        const int64_t group = i % groups;
+        gemm_.runTask(i / groups % tasks, product(run, source, i / groups / tasks * groups + group),
+                      weights + group * panels_.elements());
       });
     }
     for (int64_t i = 0; i < products_; ++i) {
