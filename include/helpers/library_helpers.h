@@ -17,7 +17,8 @@ namespace sd::onednn {
 const ops::Helper& helper();
 
 /// Whether oneDNN is asked before our own kernels, which is where it has instructions that they lack.
-bool leads(const ops::OpDef& op, DataType type, bool hasAmx);
-bool cpuHasAmx();
+bool leads(const ops::OpDef& op, DataType type, bool hasBf16Units);
+/// With AMX or AVX-512.
+bool cpuMultipliesBf16();
 
 }  // namespace sd::onednn

@@ -10,7 +10,7 @@ std::span<const Helper* const> installedHelpers() {
 }
 
 std::string_view leadingHelper(const OpCall& call) {
-  const bool leads = call.has(0) && onednn::leads(call.def, call.input(0).dtype, onednn::cpuHasAmx());
+  const bool leads = call.has(0) && onednn::leads(call.def, call.input(0).dtype, onednn::cpuMultipliesBf16());
   return leads ? onednn::helper().name() : "";
 }
 

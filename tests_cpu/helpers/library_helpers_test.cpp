@@ -176,7 +176,7 @@ TEST_F(LibraryHelpers, ConvolveAndPoolInBandsOfAnyWindow) {
   }
 }
 
-TEST(Onednn, LeadsOnlyForBf16ProductsOnAmx) {
+TEST(Onednn, LeadsOnlyForBf16ProductsOnCpusWithUnitsForThem) {
   EXPECT_TRUE(onednn::leads(ops::matmul::kDef, DataType::BFLOAT16, true));
   EXPECT_TRUE(onednn::leads(ops::conv2d::kDef, DataType::BFLOAT16, true));
   EXPECT_FALSE(onednn::leads(ops::matmul::kDef, DataType::BFLOAT16, false));

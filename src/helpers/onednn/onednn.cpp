@@ -81,16 +81,18 @@ void Primitives::run(size_t tile, const Arrays& arrays) const { check(module_->r
 
 const ops::Helper& helper() { return instance(); }
 
-bool leads(const ops::OpDef& op, DataType type, bool hasAmx) {
-  return hasAmx && type == DataType::BFLOAT16 && (&op == &ops::matmul::kDef || ops::isConvolution(op));
+bool leads(const ops::OpDef& op, DataType type, bool hasBf16Units) {
+  return hasBf16Units && type == DataType::BFLOAT16 && (&op == &ops::matmul::kDef || ops::isConvolution(op));
 }
 
-bool cpuHasAmx() {
+bool cpuMultipliesBf16() {
 #if defined(__x86_64__)
   static const bool found = [] {
     constexpr unsigned kAmxBf16 = 1U << 22;
+    constexpr unsigned kAvx512Bf16 = 1U << 5;
     unsigned a = 0, b = 0, c = 0, d = 0;
-    return __get_cpuid_count(7, 0, &a, &b, &c, &d) != 0 && (d & kAmxBf16) != 0;
+    return (__get_cpuid_count(7, 0, &a, &b, &c, &d) != 0 && (d & kAmxBf16) != 0) ||
+           (__get_cpuid_count(7, 1, &a, &b, &c, &d) != 0 && (a & kAvx512Bf16) != 0);
   }();
   return found;
 #else
