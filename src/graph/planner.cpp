@@ -131,7 +131,7 @@ class Binder final : ops::WeightPacker {
     scratchBytes_ = std::max(scratchBytes_, roundUp(kernel->scratchBytes, kCacheLineBytes));
     plan_.steps.push_back({std::move(kernel->run), first, first + task.inputCount});
     plan_.nodes.push_back(task.instruction != nullptr ? task.instruction->node : nullptr);
-    plan_.bytes += kBytesPerStep;
+    plan_.bytes += kBytesPerStep + kernel->tableBytes;
     return true;
   }
 

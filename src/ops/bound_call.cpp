@@ -8,6 +8,8 @@ namespace sd::ops {
 namespace {
 
 constexpr int kCacheBits = 7;
+// A call with larger tables runs for so long that binding it again costs next to nothing.
+constexpr int64_t kKeptTableBytes = 256 << 10;
 // Larger scratch blocks go back to the system after the call that needed them.
 constexpr int64_t kKeptScratchBytes = 32 << 20;
 
@@ -70,8 +72,10 @@ NDArray twinOf(const TensorDesc& desc) {
 std::shared_ptr<const BoundCall> BoundCall::find(const Request& request) {
   thread_local std::array<std::shared_ptr<const BoundCall>, size_t{1} << kCacheBits> recent;
   std::shared_ptr<const BoundCall>& slot = recent[cacheSlot(request)];
-  if (!slot || !slot->matches(request)) slot = std::make_shared<BoundCall>(request);
-  return slot;
+  if (slot && slot->matches(request)) return slot;
+  auto call = std::make_shared<const BoundCall>(request);
+  if (call->kernel_.tableBytes <= kKeptTableBytes) slot = call;
+  return call;
 }
 
 BoundCall::BoundCall(const Request& request)

@@ -116,6 +116,16 @@ TEST(Model, MemoryLevelsOffOverManyShapes) {
   EXPECT_ARRAY_EQ(model.run({{"x", array({1, 2}, {1, 1})}}).at("y"), array({1, 2}, {14, 26}));
 }
 
+TEST(Model, KeepsFewerPlansIfTheirKernelsHoldLargeTables) {
+  Graph g;
+  const ops::OpArgs args{.iArgs = {3, 3, 1, 1, 0, 0, 1, 1, 0}};
+  g.addOutput(g.add<ops::conv2d>({g.addInput("x", {}), g.addConstant(random({3, 3, 1, 2}))}, args));
+  const Model model(g);
+  const NDArray x = NDArrayFactory::create<float>('c', {1, 1, 1024, 1024});
+  for (int64_t width = 1004; width < 1024; ++width) model.prepare({{"x", x.slice(3, 0, width)}});
+  EXPECT_LE(model.memoryUse().cachedPlans, 5);
+}
+
 TEST(Model, ManyThreadsGetTheSameBitsAsOne) {
   TestGraph g;
   const ValueId hidden = g.add<ops::relu>({g.conv(g.input({1, 8, 4, 4}), 8, 32, 3, 1)});

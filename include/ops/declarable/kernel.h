@@ -40,6 +40,8 @@ struct Kernel {
   uint32_t inPlaceInputs = 0;
   /// Arithmetic by the direct algorithm, a multiply-add counting 2, for the profiler. 0 means one per output element.
   int64_t flops = 0;
+  /// The size of any large tables that run() keeps, which counts against the caps of caches.
+  int64_t tableBytes = 0;
   /// Bit i: run() never reads input i, because the kernel holds a packed copy. Set by bindKernel().
   uint32_t packedInputs = 0;
   /// Bit i: run() picks a few elements of input i, at any alignment, so that a large table can stay in its file.

@@ -84,6 +84,10 @@ class IndirectConv {
            (paddedElements() + (method_ == Method::Im2col ? rows_ * depth_ : 0)) * int64_t{sizeof(float)};
   }
 
+  int64_t tableBytes() const {
+    return (std::ssize(rowOffsets_) + std::ssize(depthOffsets_)) * int64_t{sizeof(int64_t)};
+  }
+
   void operator()(const RunContext& run) const {
     const float* weights = weights_.get(run);
     float* scratch = weights_.remainingScratch(run);
@@ -197,9 +201,13 @@ Kernel bindIndirectConv(BindContext& context, ConvLayout layout) {
     layout.requireContiguousChannels(context);
   }
   IndirectConv conv(context, layout, im2col ? Method::Im2col : (dots ? Method::Dots : Method::Panels));
-  const int64_t scratchBytes = conv.scratchBytes();
   const std::string_view name = problem.taps() == 1 ? "cpu/pointwise" : "cpu/indirect";
-  return {im2col ? "cpu/im2col" : name, std::move(conv), scratchBytes, 1U << ops::ConvArgs::kResidual};
+  Kernel kernel{.name = im2col ? "cpu/im2col" : name,
+                .scratchBytes = conv.scratchBytes(),
+                .inPlaceInputs = 1U << ops::ConvArgs::kResidual,
+                .tableBytes = conv.tableBytes()};
+  kernel.run = std::move(conv);
+  return kernel;
 }
 
 }  // namespace sd::cpu

@@ -46,6 +46,7 @@ class BandedChain {
   }
 
   int64_t scratchBytes() const { return threads_ * slotBytes(); }
+  int64_t tableBytes() const { return tableBytes_; }
   uint32_t inPlaceInputs() const { return residual_.input == 0 ? 0 : 1U << residual_.input; }
 
   void operator()(const RunContext& run) const {
@@ -102,6 +103,7 @@ class BandedChain {
       std::optional<Kernel> kernel = stage.bindBand(context, missing);
       if (!kernel) return false;
       kernelScratchBytes_ = std::max(kernelScratchBytes_, roundUp(kernel->scratchBytes, kCacheLineBytes));
+      tableBytes_ += kernel->tableBytes;
       kernels_.push_back(std::move(*kernel));
     }
     const int64_t inputRow = stage.rowBytes(stage.input());
@@ -116,6 +118,7 @@ class BandedChain {
                              .firstRow = missing.begin,
                              .keptFrom = buffers_[index] + (rows.begin - held[index].begin) * outputRow,
                              .keptBytes = keptBytes});
+    tableBytes_ += sizeof(Step);
     held[index] = rows;
     return true;
   }
@@ -141,6 +144,7 @@ class BandedChain {
   std::vector<int64_t> buffers_;
   int64_t buffersBytes_ = 0;
   int64_t kernelScratchBytes_ = 0;
+  int64_t tableBytes_ = 0;
   std::vector<Kernel> kernels_;
   std::map<std::pair<size_t, std::array<int64_t, 3>>, size_t> kernelByForm_;
   std::vector<std::vector<Step>> bands_;
@@ -174,7 +178,7 @@ Binding bindWindowChain(BindContext& context) {
 
   BandedChain chain(context, std::move(stages));
   if (!chain.plan(context)) return Declined{"a stage has no fast kernel"};
-  Kernel kernel{"cpu/banded", {}, chain.scratchBytes(), chain.inPlaceInputs(), flops};
+  Kernel kernel{"cpu/banded", {}, chain.scratchBytes(), chain.inPlaceInputs(), flops, chain.tableBytes()};
   kernel.run = std::move(chain);
   return kernel;
 }
