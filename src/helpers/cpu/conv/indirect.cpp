@@ -191,10 +191,10 @@ class IndirectConv {
 
 Kernel bindIndirectConv(BindContext& context, ConvLayout layout) {
   const ops::ConvProblem& problem = layout.problem;
-  const blas::GemmKernel<float>& kernel = blas::gemmKernel<float>(layout.isa);
+  const blas::GemmKernel<float>& gemm = blas::gemmKernel<float>(layout.isa);
   const bool im2col = problem.algorithm == ops::ConvAlgorithm::Im2col;
-  const bool dots = problem.inChannels % kernel.lanes == 0 &&
-                    blas::dotsPay(kernel, problem.outChannels, problem.inChannels * problem.taps());
+  const bool dots = problem.inChannels % gemm.lanes == 0 &&
+                    blas::dotsPay(gemm, problem.outChannels, problem.inChannels * problem.taps());
   // Planes are read in place only while a tile's rows of all of them fit in L1, as in a network's first layer.
   constexpr int64_t kMaxPlanes = 16;
   if (im2col || dots || layout.input.spatial[2] != 1 || problem.inChannels > kMaxPlanes) {
