@@ -135,6 +135,10 @@ class Microkernels : NarrowKernels<T> {
       }
       const T* b = panel.data;
       const int64_t* offset = offsets;
+#if HWY_TARGET == HWY_AVX2
+// A step is only 6 cycles long here, so the loop's own instructions show.
+#pragma GCC unroll 4
+#endif
       do {
         V weights[kVectors];
         SD_UNROLL for (int v = 0; v < kVectors; ++v) weights[v] = hn::LoadU(d, b + v * kLanes);

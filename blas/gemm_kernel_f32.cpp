@@ -9,8 +9,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace sd::blas::HWY_NAMESPACE {
 
-// 6 x 4 vectors with 32 registers and 6 x 2 with 16. More than 8 rows would run out of address registers.
-const GemmKernel<float>& floatKernel() { return Microkernels<float, simd::kRegisters / 8, 8>::table(); }
+// 6 x 4 vectors with 32 registers and 4 x 3 with 16. More than 8 rows would run out of address registers.
+const GemmKernel<float>& floatKernel() { return Microkernels < float, simd::kRegisters == 32 ? 4 : 3, 8 > ::table(); }
 
 }  // namespace sd::blas::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -92,8 +92,6 @@ class NarrowKernels {
       SD_UNROLL for (int r = 0; r < kRows; ++r) sums[r] = loadFirst(c + r * cStride + j, lanes);
       SD_UNROLL for (int i = 0; i < kDepth; ++i) {
         const V right = loadFirst(b + i * bStride + j, lanes);
-        // The next sweep's rows; the hardware would find each only after several misses.
-        __builtin_prefetch(b + (i + kDepth) * bStride + j, 0, 2);
         SD_UNROLL for (int r = 0; r < kRows; ++r) sums[r] = hn::MulAdd(factors[r][i], right, sums[r]);
       }
       SD_UNROLL for (int r = 0; r < kRows; ++r) storeFirst(sums[r], c + r * cStride + j, lanes);

@@ -12,7 +12,7 @@ namespace {
 
 // Files hold packed weights under this number. Raise it whenever a recipe's bytes, or the contents of a constant that
 // a pass names, change.
-constexpr int kKernelVersion = 1;
+constexpr int kKernelVersion = 2;
 // Pages that are never touched cost nothing, so a large chunk wastes only the few that are touched ahead.
 constexpr int64_t kLargestChunkBytes = int64_t{256} << 20;
 constexpr int64_t kSmallestChunkBytes = 4096;
