@@ -6,6 +6,12 @@ namespace sd::cpu {
 namespace {
 
 constexpr int64_t kOutputSide = WinogradKernel::kOutputSide;
+// A longer block saves little more of the weights' transform, and its products would crowd the cache.
+constexpr int64_t kMostBlockTiles = 28;
+// With fewer tiles each, threads would spend longer fetching all the weights than they save by dividing the tiles.
+constexpr int64_t kFewestTilesPerThread = 16;
+// With fewer, the stores of the output set the pace, and a tile scatters them.
+constexpr int64_t kFewestInputChannels = 8;
 
 int64_t tilesAlong(const ops::WindowAxis& axis) { return ceilDiv(axis.output, kOutputSide); }
 int64_t tileCount(const ops::ConvProblem& problem) {
@@ -26,10 +32,10 @@ class WinogradConv {
     const int64_t groups = layout.problem.groups;
     threads_ = blas::threadsFor(groups * tiles * 4 * panels_.elements() / kernel_->lanes, context.threads());
     const int64_t tileBytes = WinogradKernel::kPoints * paddedChannels_ * int64_t{sizeof(float)};
-    // Beyond four groups, a block saves little more of the weights' transform, and its products would leave L1.
-    const int64_t cached = std::clamp<int64_t>(cacheSizes().l2 * 3 / 5 / tileBytes, kernel_->groupTiles, 28);
+    const int64_t cached =
+        std::clamp<int64_t>(cacheSizes().l2 * 3 / 5 / tileBytes, kernel_->groupTiles, kMostBlockTiles);
     int64_t blocks = blas::Partition::atMost(tiles, cached, kernel_->groupTiles).count();
-    if (tiles >= threads_ * 16) blocks = roundUp(blocks, threads_);
+    if (tiles >= threads_ * kFewestTilesPerThread) blocks = roundUp(blocks, threads_);
     blocks_ = blas::Partition(tiles, blocks, kernel_->groupTiles);
     panelGroups_ = blas::Partition(panels_.count(), ceilDiv(16 * threads_, groups * blocks_.count()));
     inputElements_ = blocks_.longest() * WinogradKernel::kPoints * paddedChannels_;
@@ -142,9 +148,8 @@ bool winogradPays(const ops::ConvProblem& problem, Isa isa) {
   const int64_t outVectors = ceilDiv(problem.outChannels, kernel.lanes);
   // In multiply-adds' worth of time. Each group of tiles transforms the weights again.
   const int64_t perFilter = WinogradKernel::kPoints * tiles + 24 * ceilDiv(tiles, kernel.groupTiles) + 36;
-  // With very few channels the stores of the output set the pace, and a tile scatters them.
   const int64_t winograd = perFilter * problem.inChannels * outVectors + tiles * (200 * inVectors + 200 * outVectors);
-  return problem.inChannels >= 8 &&
+  return problem.inChannels >= kFewestInputChannels &&
          winograd < problem.batch * problem.outputPixels() * 9 * problem.inChannels * outVectors;
 }
 
