@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <limits>
+#include <string>
 #include <string_view>
 #include <type_traits>
 
@@ -26,14 +27,42 @@ enum class DataType : uint8_t {
   UINT32 = 13,
   UINT64 = 14,
   BFLOAT16 = 17,
+  /// Each element is a std::string.
+  UTF8 = 50,
+  /// Narrow types, for storage: one byte per element. Floats keep their bits in its low end, and integers their
+  /// value, so that they can be read as i8 or u8. The numbers from here on are Spindle's own.
+  FLOAT8_E4M3FN = 60,
+  FLOAT8_E4M3FNUZ = 61,
+  FLOAT8_E5M2 = 62,
+  FLOAT8_E5M2FNUZ = 63,
+  FLOAT8_E8M0 = 64,
+  FLOAT4_E2M1 = 65,
+  INT4 = 66,
+  UINT4 = 67,
+  INT2 = 68,
+  UINT2 = 69,
+  /// A scalar that holds a list of arrays; see NDArray::items().
+  SEQUENCE = 80,
+  /// A scalar that stands for an optional without a value. An optional that has one is just that value.
+  NONE = 81,
 };
+
+/// Bools, integers and floats that have a C++ type, and that ops compute with.
+constexpr bool isArithmetic(DataType type) { return type <= DataType::BFLOAT16; }
+constexpr bool isNarrow(DataType type) { return type >= DataType::FLOAT8_E4M3FN && type <= DataType::UINT2; }
+/// Strings, sequences and none: their elements are objects, which no kernel sees and which cannot be borrowed.
+constexpr bool isObject(DataType type) { return type == DataType::UTF8 || type >= DataType::SEQUENCE; }
+/// The value of one element of a narrow type.
+float decodeNarrow(DataType type, uint8_t stored);
+[[noreturn]] void throwNotArithmetic(DataType type);
 
 /// Throws for a number that names no type.
 DataType dataTypeFromNumber(int64_t number);
 /// "f32", "i64", "u8", "bool" and so on.
 std::string_view toString(DataType type);
 
-/// Calls visitor(T{}) with the C++ type of `type`. Code that only moves data should go by sizeOf() instead.
+/// Calls visitor(T{}) with the C++ type of `type`, which must be arithmetic. Code that only moves data should go by
+/// sizeOf() instead.
 template <typename Visitor>
 constexpr decltype(auto) visitType(DataType type, const Visitor& visitor) {
   // NOLINTBEGIN(bugprone-branch-clone): the branches differ in type
@@ -51,6 +80,7 @@ constexpr decltype(auto) visitType(DataType type, const Visitor& visitor) {
     case DataType::UINT32: return visitor(uint32_t{});
     case DataType::UINT64: return visitor(uint64_t{});
     case DataType::FLOAT32: break;
+    default: throwNotArithmetic(type);
   }
   // NOLINTEND(bugprone-branch-clone)
   return visitor(float{});
@@ -68,6 +98,7 @@ consteval DataType dataTypeOf() {
 }
 
 constexpr int64_t sizeOf(DataType type) {
+  if (!isArithmetic(type)) return type == DataType::UTF8 ? int64_t{sizeof(std::string)} : 1;
   return visitType(type, [](auto value) { return static_cast<int64_t>(sizeof(value)); });
 }
 constexpr bool isFloating(DataType type) {

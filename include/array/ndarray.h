@@ -18,10 +18,11 @@ class NDArray {
   /// An empty f32 vector.
   NDArray() : desc_{{DataType::FLOAT32, {0}}, {1}} {}
 
-  /// New storage with unspecified contents. NDArrayFactory makes filled arrays.
+  /// New storage with unspecified contents; strings start empty. NDArrayFactory makes filled arrays.
   static NDArray allocate(const TensorType& type, char order = 'c');
   static NDArray allocate(const TensorType& type, const AxisOrder& order);
   /// Uses the caller's memory, which must outlive every view unless `owner` keeps it alive. It need not be aligned.
+  /// Strings and sequences cannot be borrowed.
   static NDArray borrow(const void* data, const TensorDesc& desc, std::shared_ptr<const void> owner = nullptr);
 
   const TensorDesc& desc() const { return desc_; }
@@ -36,7 +37,11 @@ class NDArray {
   /// 'f' if the array is dense in f order only, else 'c'.
   char ordering() const { return !desc_.isDense('c') && desc_.isDense('f') ? 'f' : 'c'; }
   /// Whether the address is a multiple of the element size.
-  bool isAligned() const { return (reinterpret_cast<uintptr_t>(data_) & (sizeOf(desc_.dtype) - 1)) == 0; }
+  bool isAligned() const {
+    return !isArithmetic(desc_.dtype) || (reinterpret_cast<uintptr_t>(data_) & (sizeOf(desc_.dtype) - 1)) == 0;
+  }
+  /// Whether the memory is kept alive by this handle and no other.
+  bool isSoleOwner() const { return owner_.use_count() == 1; }
 
   /// The first element.
   std::byte* buffer() const { return data_; }
@@ -70,6 +75,17 @@ class NDArray {
     return values;
   }
 
+  /// One element of an array of strings, by its place in c order. Throws for any other type.
+  std::string& stringAt(int64_t index) const;
+  /// All elements in c order. Numbers are written out.
+  std::vector<std::string> toStrings() const;
+
+  bool isSequence() const { return dataType() == DataType::SEQUENCE; }
+  bool isNone() const { return dataType() == DataType::NONE; }
+  /// A sequence's arrays, and their element type, which an empty one has too. Both throw for anything else.
+  const std::vector<NDArray>& items() const;
+  DataType itemType() const;
+
   /// A view whose first element lies `offset` elements from this one's. The caller answers for its bounds.
   NDArray view(const TensorDesc& desc, int64_t offset = 0) const;
   NDArray permute(const AxisOrder& axes) const { return view(desc_.permuted(axes)); }
@@ -80,6 +96,7 @@ class NDArray {
   /// A view where the strides allow, else a copy.
   NDArray reshape(const Shape& target) const;
 
+  /// New elements; for a sequence, new elements of each item.
   NDArray dup(char order = 'c') const;
   /// This array if it is dense in c order and aligned, else a copy that is.
   NDArray contiguous() const { return desc_.isDense() && isAligned() ? *this : dup(); }
@@ -87,7 +104,8 @@ class NDArray {
   /// Zeros of the same type, shape and order.
   NDArray like() const;
 
-  /// Copies, broadcasting and converting `source`, which may overlap this array.
+  /// Copies, broadcasting and converting `source`, which may overlap this array. Strings convert to and from numbers.
+  /// Narrow types convert to others, but only the `cast` op rounds to them.
   NDArray& assign(const NDArray& source);
   NDArray& assign(double value);
   /// Fills with start, start + step and so on, in c order.
@@ -97,10 +115,15 @@ class NDArray {
   bool overlaps(const NDArray& other) const;
 
  private:
+  friend struct NDArrayFactory;
+
   NDArray(const TensorDesc& desc, std::byte* data, std::shared_ptr<const void> owner)
       : desc_(desc), data_(data), owner_(std::move(owner)) {}
 
   std::byte* elementAt(const Shape& index) const;
+  struct Sequence;
+  const Sequence& sequence() const;
+  static NDArray allocateObjects(const TensorDesc& desc);
   static void convert(const void* from, DataType fromType, void* to, DataType toType);
 
   TensorDesc desc_;

@@ -44,6 +44,13 @@ struct NDArrayFactory {
     return wrap(order, {dataTypeOf<T>(), shape}, values.data(), static_cast<int64_t>(values.size()));
   }
 
+  /// `values` are in c order, and may hold any bytes.
+  static NDArray strings(const Shape& shape, std::vector<std::string> values);
+  /// A list of arrays of one element type and any shapes. It shares their elements, and never changes.
+  static NDArray sequence(DataType itemType, std::vector<NDArray> items);
+  /// An optional without a value.
+  static NDArray none();
+
   /// `count` evenly spaced values from `first` to `last`, both included.
   static NDArray linspace(double first, double last, int64_t count, DataType type = DataType::FLOAT32);
 

@@ -27,19 +27,26 @@ struct Dim {
   std::string name;
 };
 
-/// What a graph input accepts.
-struct InputType {
+/// What a graph input accepts, or what an output is declared to be.
+struct ValueType {
   DataType dtype = DataType::FLOAT32;
   /// Empty if even the rank is free.
   std::optional<std::vector<Dim>> dims;
+  /// The value is a sequence of such arrays.
+  bool isSequence = false;
+  /// The value may be none.
+  bool isOptional = false;
 
-  /// Empty unless every axis has a size.
+  /// Empty unless the value is an array, and every axis has a size.
   std::optional<TensorType> fixed() const;
   /// Throws unless the input called `name` accepts `given`.
   void check(const std::string& name, const TensorType& given) const;
+  /// The same for any value.
+  void check(const std::string& name, const NDArray& given) const;
 };
+using InputType = ValueType;
 /// "i64[batch,128]".
-std::string toString(const InputType& type);
+std::string toString(const ValueType& type);
 
 /// A value is assigned once: it is an input, a constant or the output of one node.
 struct Value {
@@ -47,7 +54,11 @@ struct Value {
   std::optional<InputType> input;
   /// An input that has one too uses it as its default.
   std::optional<NDArray> constant;
+  /// What an output is said to be. Nothing relies on it.
+  std::optional<ValueType> declared;
 };
+
+class Graph;
 
 struct Node {
   std::string name;
@@ -58,6 +69,8 @@ struct Node {
   /// In a fused node, the nodes that it replaced. They run in its place for shapes that it refuses, so a pass may fuse
   /// without knowing shapes, and errors name the user's own nodes.
   std::vector<Node> unfused;
+  /// The branches or the body of a control op. The values that they capture end `inputs`, one subgraph after another.
+  std::vector<std::shared_ptr<const Graph>> subgraphs;
 };
 /// "node 'name' (op)".
 std::string toString(const Node& node);
@@ -89,7 +102,7 @@ class Graph {
   /// Adds a node with one output per name.
   std::vector<ValueId> addNode(const ops::OpDef& op, std::vector<ValueId> inputs, const ops::OpArgs& args,
                                std::vector<std::string> outputNames, std::string nodeName = {});
-  void addOutput(ValueId value);
+  void addOutput(ValueId value, std::optional<ValueType> declared = std::nullopt);
 
   const std::vector<Value>& values() const { return values_; }
   const std::vector<Node>& nodes() const { return nodes_; }

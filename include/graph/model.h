@@ -1,10 +1,12 @@
 #pragma once
 
+#include <chrono>
 #include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "execution/cancellation.h"
 #include "graph/graph.h"
 #include "graph/plan_summary.h"
 #include "ops/declarable/kernel_options.h"
@@ -25,6 +27,22 @@ struct ModelInput {
   std::string name;
   InputType type;
   bool hasDefault = false;
+};
+
+struct ModelOutput {
+  std::string name;
+  /// Inferred if every input has a fixed shape, and else as the graph declares it, if it does.
+  std::optional<ValueType> type;
+};
+
+struct RunOptions {
+  /// Both are checked between steps. A run that they stop throws an error of kind Cancelled, and the model stays
+  /// usable.
+  const CancellationToken* cancellation = nullptr;
+  std::optional<std::chrono::steady_clock::time_point> deadline;
+  /// Empty, or for each of Model::outputs() either null or an array of the result's type and shape, which is filled
+  /// and returned. Kernels write straight into one that is dense in c order and overlaps no other array of the run.
+  std::span<NDArray* const> outputs;
 };
 
 /// A constant in the form that a kernel reads. The key covers the instruction set and the kernels' version.
@@ -51,12 +69,15 @@ class Model {
   explicit Model(Graph graph, const ModelOptions& options = {});
 
   const std::vector<ModelInput>& inputs() const;
+  const std::vector<ModelOutput>& outputs() const;
   const std::vector<std::string>& outputNames() const;
 
   /// Inputs may have any strides. The results are new c-order arrays.
   NamedArrays run(const NamedArrays& inputs) const;
   /// The same by position, without looking up names. A null input takes its default.
   std::vector<NDArray> run(std::span<const NDArray* const> inputs) const;
+  NamedArrays run(const NamedArrays& inputs, const RunOptions& options) const;
+  std::vector<NDArray> run(std::span<const NDArray* const> inputs, const RunOptions& options) const;
 
   /// Infers the outputs' types for inputs like these, and plans that shape ahead of its first run.
   ops::TensorTypes prepare(const NamedArrays& inputs) const;

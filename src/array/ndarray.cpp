@@ -4,12 +4,12 @@
 #include <utility>
 
 #include "array/memory.h"
+#include "array/ndarray_factory.h"
+#include "array/row_copy.h"
 #include "array/strided_loop.h"
 
 namespace sd {
 namespace {
-
-using RowCopy = void (*)(const std::byte* from, int64_t fromStep, std::byte* to, int64_t toStep, int64_t count);
 
 // Goes through memcpy because borrowed memory may be misaligned, and reads a bool as a byte because it may hold any.
 template <typename From, typename To>
@@ -22,18 +22,19 @@ void convertRow(const std::byte* from, int64_t fromStep, std::byte* to, int64_t 
   }
 }
 
+}  // namespace
+
 RowCopy rowCopy(DataType from, DataType to) {
   return visitType(from, [to]<typename From>(From) {
     return visitType(to, []<typename To>(To) -> RowCopy { return convertRow<From, To>; });
   });
 }
 
-}  // namespace
-
 NDArray NDArray::allocate(const TensorType& type, char order) { return allocate(type, axisOrder(type.rank(), order)); }
 
 NDArray NDArray::allocate(const TensorType& type, const AxisOrder& order) {
   const TensorDesc desc = TensorDesc::dense(type, order);
+  if (isObject(type.dtype)) return allocateObjects(desc);
   std::shared_ptr<std::byte> storage = allocateBytes(desc.bytes());
   std::byte* data = storage.get();
   return {desc, data, std::move(storage)};
@@ -41,6 +42,7 @@ NDArray NDArray::allocate(const TensorType& type, const AxisOrder& order) {
 
 NDArray NDArray::borrow(const void* data, const TensorDesc& desc, std::shared_ptr<const void> owner) {
   checkShape(desc.shape);
+  if (isObject(desc.dtype)) throw badType("an array of type {} cannot use memory from elsewhere", desc.dtype);
   if (desc.strides.size() != desc.shape.size()) {
     throw badArgument("strides {} do not fit shape {}", desc.strides, desc.shape);
   }
@@ -71,11 +73,17 @@ NDArray NDArray::reshape(const Shape& target) const {
   return reshaped ? view(*reshaped) : dup().view(TensorDesc::dense({dataType(), target}));
 }
 
-NDArray NDArray::dup(char order) const { return allocate(desc_, order).assign(*this); }
+NDArray NDArray::dup(char order) const {
+  if (isNone()) return *this;
+  if (!isSequence()) return allocate(desc_, order).assign(*this);
+  std::vector<NDArray> copies;
+  for (const NDArray& item : items()) copies.push_back(item.dup(order));
+  return NDArrayFactory::sequence(itemType(), std::move(copies));
+}
 
 NDArray NDArray::cast(DataType type) const { return allocate({type, shape()}, ordering()).assign(*this); }
 
-NDArray NDArray::like() const { return allocate(desc_, ordering()).assign(0.0); }
+NDArray NDArray::like() const { return NDArrayFactory::create(ordering(), shape(), dataType()); }
 
 NDArray& NDArray::assign(const NDArray& source) {
   const TensorDesc from = source.desc_.broadcastTo(shape());
@@ -84,8 +92,8 @@ NDArray& NDArray::assign(const NDArray& source) {
   const StridedLoop<2> loop(shape(), {strides(), from.strides});
   const int64_t length = loop.row().size;
   const auto [toStep, fromStep] = loop.row().strides;
-  const bool verbatim = from.dtype == dataType() && toStep == 1 && fromStep == 1;
-  const RowCopy copy = rowCopy(from.dtype, dataType());
+  const bool verbatim = from.dtype == dataType() && !isObject(from.dtype) && toStep == 1 && fromStep == 1;
+  const RowCopy copy = isArithmetic(from.dtype) && isArithmetic(dataType()) ? rowCopy(from.dtype, dataType()) : nullptr;
   const int64_t toSize = sizeOf(dataType());
   const int64_t fromSize = sizeOf(from.dtype);
   loop.forRows(0, loop.rows(), [&](const auto& offsets) {
@@ -93,14 +101,19 @@ NDArray& NDArray::assign(const NDArray& source) {
     const std::byte* fromRow = source.data_ + offsets[1] * fromSize;
     if (verbatim) {
       std::memcpy(toRow, fromRow, length * toSize);
-    } else {
+    } else if (copy != nullptr) {
       copy(fromRow, fromStep, toRow, toStep, length);
+    } else {
+      for (int64_t i = 0; i < length; ++i) {
+        convertUnusual(fromRow + i * fromStep * fromSize, from.dtype, toRow + i * toStep * toSize, dataType());
+      }
     }
   });
   return *this;
 }
 
 NDArray& NDArray::assign(double value) {
+  if (!isArithmetic(dataType())) return assign(NDArrayFactory::scalar(value));
   uint64_t element = 0;
   convert(&value, DataType::DOUBLE, &element, dataType());
   return assign(borrow(&element, {{dataType(), {}}, {}}));
@@ -143,7 +156,10 @@ std::byte* NDArray::elementAt(const Shape& index) const {
 }
 
 void NDArray::convert(const void* from, DataType fromType, void* to, DataType toType) {
-  rowCopy(fromType, toType)(static_cast<const std::byte*>(from), 0, static_cast<std::byte*>(to), 0, 1);
+  const auto* source = static_cast<const std::byte*>(from);
+  auto* target = static_cast<std::byte*>(to);
+  if (!isArithmetic(fromType) || !isArithmetic(toType)) return convertUnusual(source, fromType, target, toType);
+  rowCopy(fromType, toType)(source, 0, target, 0, 1);
 }
 
 }  // namespace sd

@@ -6,7 +6,7 @@ namespace sd {
 
 NDArray NDArrayFactory::create(char order, const Shape& shape, DataType type) {
   NDArray array = NDArray::allocate({type, shape}, order);
-  std::memset(array.buffer(), 0, array.desc().bytes());
+  if (!isObject(type)) std::memset(array.buffer(), 0, array.desc().bytes());
   return array;
 }
 

@@ -23,7 +23,8 @@ class Printer {
   std::string elementText(int64_t index) const {
     const DataType type = array_.dataType();
     if (type == DataType::BOOL) return array_.e<bool>(index) ? "true" : "false";
-    if (isFloating(type)) return toText(array_.e<double>(index));
+    if (type == DataType::UTF8) return formatText("\"{}\"", array_.stringAt(index));
+    if (isFloating(type) || isNarrow(type)) return toText(array_.e<double>(index));
     return isUnsigned(type) ? toText(array_.e<uint64_t>(index)) : toText(array_.e<int64_t>(index));
   }
 
@@ -58,6 +59,12 @@ class Printer {
 }  // namespace
 
 std::string toString(const NDArray& array) {
+  if (array.isNone()) return "none";
+  if (array.isSequence()) {
+    std::string text = formatText("sequence of {} {} arrays", array.items().size(), array.itemType());
+    for (const NDArray& item : array.items()) text.append("\n").append(toString(item));
+    return text;
+  }
   return formatText("{}{}{}", array.desc(), array.rankOf() > 1 && !array.isEmpty() ? "\n" : " ",
                     array.isEmpty() ? "[]" : Printer(array).print());
 }

@@ -68,7 +68,10 @@ Strides denseStrides(const Shape& shape, char order) {
   return denseStrides(shape, axisOrder(static_cast<int>(shape.size()), order));
 }
 
-std::string toString(const TensorType& type) { return formatText("{}{}", type.dtype, type.shape); }
+std::string toString(const TensorType& type) {
+  if (type.dtype >= DataType::SEQUENCE) return std::string(toString(type.dtype));
+  return formatText("{}{}", type.dtype, type.shape);
+}
 
 TensorDesc TensorDesc::dense(const TensorType& type, char order) { return dense(type, axisOrder(type.rank(), order)); }
 

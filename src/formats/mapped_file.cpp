@@ -25,7 +25,7 @@ MappedFile::MappedFile(const std::filesystem::path& path) {
 }
 
 MappedFile::~MappedFile() {
-  if (!bytes_.empty()) ::munmap(const_cast<char*>(bytes_.data()), bytes_.size());
+  if (!owner_ && !bytes_.empty()) ::munmap(const_cast<char*>(bytes_.data()), bytes_.size());
 }
 
 std::string_view MappedFile::bytesUnder(const NDArray& array) const {
@@ -35,10 +35,12 @@ std::string_view MappedFile::bytesUnder(const NDArray& array) const {
   return bytes_.substr(first + range.begin, range.end - range.begin);
 }
 
-void MappedFile::preferHugePages() const { ::madvise(const_cast<char*>(bytes_.data()), bytes_.size(), MADV_HUGEPAGE); }
+void MappedFile::preferHugePages() const {
+  if (!owner_) ::madvise(const_cast<char*>(bytes_.data()), bytes_.size(), MADV_HUGEPAGE);
+}
 
 void MappedFile::evict(std::string_view part) const {
-  if (part.empty()) return;
+  if (owner_ || part.empty()) return;
   static const int64_t page = ::sysconf(_SC_PAGESIZE);
   const int64_t offset = part.data() - bytes_.data();
   const int64_t begin = roundUp(offset, page);
@@ -48,6 +50,7 @@ void MappedFile::evict(std::string_view part) const {
 
 NDArray borrowStored(std::string_view bytes, const TensorType& type, std::shared_ptr<const void> owner, char order) {
   checkShape(type.shape);
+  if (isObject(type.dtype)) throw badFile("elements of type {} cannot be stored as plain bytes", type.dtype);
   if (std::ssize(bytes) != type.bytes()) {
     throw badFile("{} takes {} bytes, but {} are stored", type, type.bytes(), bytes.size());
   }

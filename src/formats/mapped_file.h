@@ -12,6 +12,8 @@ namespace sd::formats {
 class MappedFile : public std::enable_shared_from_this<MappedFile> {
  public:
   explicit MappedFile(const std::filesystem::path& path);
+  /// A file that is in memory already, where `owner` keeps it.
+  MappedFile(std::string_view bytes, std::shared_ptr<const void> owner) : bytes_(bytes), owner_(std::move(owner)) {}
   ~MappedFile();
   MappedFile(const MappedFile&) = delete;
   MappedFile& operator=(const MappedFile&) = delete;
@@ -28,6 +30,8 @@ class MappedFile : public std::enable_shared_from_this<MappedFile> {
 
  private:
   std::string_view bytes_;
+  /// Null for a mapping of our own, which alone may be advised and unmapped.
+  std::shared_ptr<const void> owner_;
 };
 
 /// Dense elements as a file stores them. Throws unless `bytes` has the size that the type needs.

@@ -1,11 +1,16 @@
 #include "formats/model_files.h"
 
+#include <cstring>
+
+#include "array/memory.h"
 #include "formats/descriptor.h"
 #include "formats/npy.h"
 #include "formats/onnx/onnx.h"
 #include "formats/sdfb/sdfb.h"
 
 namespace sd::formats {
+
+constexpr const char* kInMemory = "the model in memory";
 
 /// Says what a file is instead, if it is one that people often pass by mistake.
 static Error foreignFile(std::string_view bytes) {
@@ -22,13 +27,32 @@ static Error foreignFile(std::string_view bytes) {
   return badFile("it is not an ONNX or .sdfb model");
 }
 
+static graph::Graph readGraph(const std::shared_ptr<const MappedFile>& file, const std::filesystem::path& path,
+                              int threads) {
+  if (file->bytes().empty()) throw badFile("the file is empty");
+  if (sdfb::recognizes(file->bytes())) return sdfb::load(file, path.has_filename() ? path : kInMemory, threads);
+  if (std::optional<graph::Graph> graph = onnx::importModel(file, path)) return *std::move(graph);
+  throw foreignFile(file->bytes());
+}
+
 graph::Graph loadGraph(const std::filesystem::path& path, int threads) {
-  return withinFile(path, [&] {
-    const auto file = std::make_shared<const MappedFile>(path);
-    if (file->bytes().empty()) throw badFile("the file is empty");
-    if (sdfb::recognizes(file->bytes())) return sdfb::load(file, path, threads);
-    if (std::optional<graph::Graph> graph = onnx::importModel(file, path)) return *std::move(graph);
-    throw foreignFile(file->bytes());
+  return withinFile(path, [&] { return readGraph(std::make_shared<const MappedFile>(path), path, threads); });
+}
+
+graph::Graph loadGraph(std::span<const std::byte> bytes, std::shared_ptr<const void> owner,
+                       const std::filesystem::path& dataFolder, int threads) {
+  return withinFile(kInMemory, [&] {
+    std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+    // Kernels read an .sdfb's packed weights in place.
+    const bool isMisaligned =
+        sdfb::recognizes(text) && reinterpret_cast<uintptr_t>(text.data()) % sdfb::kWeightAlignment != 0;
+    if (!text.empty() && (!owner || isMisaligned)) {
+      const std::shared_ptr<std::byte> copy = allocatePages(std::ssize(text));
+      text = {static_cast<const char*>(std::memcpy(copy.get(), text.data(), text.size())), text.size()};
+      owner = copy;
+    }
+    const auto file = std::make_shared<const MappedFile>(text, std::move(owner));
+    return readGraph(file, dataFolder.empty() ? dataFolder : dataFolder / "", threads);
   });
 }
 

@@ -5,6 +5,8 @@
 namespace sd::graph {
 namespace {
 
+bool isPlainAndSmall(const TensorType& type) { return isArithmetic(type.dtype) && type.length() <= kSmallElements; }
+
 std::vector<NDArray> evaluateViews(const ops::OpCall& call, const ops::TensorTypes& types) {
   std::vector<NDArray> results;
   for (const TensorType& type : types) {
@@ -48,10 +50,10 @@ ops::TensorTypes inferNode(const Node& node, const ops::OpCall& call) {
 std::vector<NDArray> evaluate(const ops::OpCall& call, const ops::TensorTypes& types,
                               const ops::KernelOptions& options) {
   if (call.def.view != nullptr) return evaluateViews(call, types);
-  bool small = std::ranges::all_of(types, [](const TensorType& type) { return type.length() <= kSmallElements; });
+  bool small = std::ranges::all_of(types, isPlainAndSmall);
   ops::DeclarableOp::Inputs inputs;
   for (const ops::Operand& input : call.inputs) {
-    small = small && (input.desc == nullptr || input.desc->length() <= kSmallElements);
+    small = small && (input.desc == nullptr || isPlainAndSmall(*input.desc));
     inputs.push_back(input.value);
   }
   if (call.def.ignoresContents || (small && call.def.reference != nullptr)) return evaluatePlainly(call, types);

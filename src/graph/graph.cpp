@@ -4,7 +4,9 @@
 
 namespace sd::graph {
 
-std::string toString(const InputType& type) {
+std::string toString(const ValueType& type) {
+  if (type.isOptional) return formatText("optional {}", ValueType{type.dtype, type.dims, type.isSequence});
+  if (type.isSequence) return formatText("sequence of {}", ValueType{type.dtype, type.dims});
   if (!type.dims) return formatText("{} of any shape", type.dtype);
   std::vector<std::string> dims;
   for (const Dim& dim : *type.dims) {
@@ -13,8 +15,8 @@ std::string toString(const InputType& type) {
   return formatText("{}{}", type.dtype, dims);
 }
 
-std::optional<TensorType> InputType::fixed() const {
-  if (!dims) return std::nullopt;
+std::optional<TensorType> ValueType::fixed() const {
+  if (!dims || isSequence || isOptional) return std::nullopt;
   TensorType type{dtype};
   for (const Dim& dim : *dims) {
     if (dim.size == Dim::kFree) return std::nullopt;
@@ -23,8 +25,17 @@ std::optional<TensorType> InputType::fixed() const {
   return type;
 }
 
-void InputType::check(const std::string& name, const TensorType& given) const {
-  if (given.dtype != dtype) throw badType("input '{}' must be {}, not {}", name, *this, given);
+void ValueType::check(const std::string& name, const NDArray& given) const {
+  if (isOptional && given.isNone()) return;
+  if (!isSequence || !given.isSequence()) return check(name, given.desc());
+  // Exporters declare the shape of one item for sequences whose items differ, so only the type is checked.
+  if (given.itemType() != dtype) {
+    throw badType("input '{}' must be {}, not a sequence of {}", name, *this, given.itemType());
+  }
+}
+
+void ValueType::check(const std::string& name, const TensorType& given) const {
+  if (isSequence || given.dtype != dtype) throw badType("input '{}' must be {}, not {}", name, *this, given);
   const auto fits = [](const Dim& dim, int64_t size) { return dim.size == Dim::kFree || dim.size == size; };
   if (dims && !std::ranges::equal(*dims, given.shape, fits)) {
     throw badShape("input '{}' must be {}, not {}", name, *this, given);
@@ -65,7 +76,7 @@ ValueId Graph::addInput(std::string name, InputType type, std::optional<NDArray>
       throw error.within(formatText("input '{}'", name));
     }
   }
-  if (defaultValue) type.check(name, defaultValue->desc());
+  if (defaultValue) type.check(name, *defaultValue);
   inputs_.push_back(addValue({std::move(name), std::move(type), std::move(defaultValue)}));
   return inputs_.back();
 }
@@ -98,8 +109,9 @@ std::vector<ValueId> Graph::addNode(const ops::OpDef& op, std::vector<ValueId> i
   return nodes_.emplace_back(std::move(node)).outputs;
 }
 
-void Graph::addOutput(ValueId value) {
+void Graph::addOutput(ValueId value, std::optional<ValueType> declared) {
   checkExists(value);
+  if (declared) values_[value].declared = std::move(declared);
   outputs_.push_back(value);
 }
 

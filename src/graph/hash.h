@@ -29,7 +29,7 @@ inline uint64_t hashOf(const ops::OpDef& op, const ops::OpArgs& args) {
 /// Unlike ==, this tells 0 from -0 and finds a NaN equal to itself.
 inline bool identical(const ops::OpArgs& a, const ops::OpArgs& b) {
   const auto bits = [](double value) { return std::bit_cast<uint64_t>(value); };
-  return a.iArgs == b.iArgs && a.bArgs == b.bArgs && a.dArgs == b.dArgs &&
+  return a.iArgs == b.iArgs && a.bArgs == b.bArgs && a.dArgs == b.dArgs && a.sArgs == b.sArgs &&
          std::ranges::equal(a.tArgs, b.tArgs, {}, bits, bits);
 }
 

@@ -159,7 +159,8 @@ class Layout {
     for (const TensorType& type : types) small = small && type.length() <= kSmallElements;
 
     Outcome outcome;
-    if (op.ignoresContents || (allKnown && (instruction.decidesShapes || small || op.view != nullptr))) {
+    const bool isWorthKnowing = instruction.decidesShapes || small || op.view != nullptr;
+    if (!op.isRandom && (op.ignoresContents || (allKnown && isWorthKnowing))) {
       for (size_t i = 0; i < operands.size() && !op.ignoresContents; ++i) {
         if (call.has(i)) operands[i].value = contentsOf(node.inputs[i]);
       }

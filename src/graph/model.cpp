@@ -4,6 +4,7 @@
 #include "graph/model_impl.h"
 #include "graph/passes/passes.h"
 #include "graph/stopwatch.h"
+#include "ops/declarable/declarable_op.h"
 
 namespace sd::graph {
 namespace {
@@ -36,7 +37,7 @@ std::optional<NamedArrays> placeholders(const Program& program) {
     const Value& value = program.graph().values()[id];
     if (value.constant || !value.input) continue;
     const std::optional<TensorType> type = value.input->fixed();
-    if (!type || program.decidesShapes(id)) return std::nullopt;
+    if (!type || isObject(type->dtype) || program.decidesShapes(id)) return std::nullopt;
     arrays.emplace(value.name, NDArray::borrow(&kNeverRead, TensorDesc::dense(*type)));
   }
   return arrays;
@@ -70,7 +71,7 @@ SmallVector<const NDArray*> Model::Impl::byPosition(const NamedArrays& named) co
 void Model::Impl::check(InputArrays arrays) const {
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (arrays[i] != nullptr) {
-      inputs[i].type.check(inputs[i].name, arrays[i]->desc());
+      inputs[i].type.check(inputs[i].name, *arrays[i]);
     } else if (!inputs[i].hasDefault) {
       throw badArgument("input '{}' is missing; it must be {}", inputs[i].name, inputs[i].type);
     }
@@ -96,21 +97,41 @@ std::shared_ptr<const Plan> Model::Impl::planFor(InputArrays arrays) {
   return plan;
 }
 
-std::vector<NDArray> Model::Impl::run(InputArrays arrays) {
+std::vector<NDArray> Model::Impl::run(InputArrays arrays, const RunOptions& options) {
   const auto isMisaligned = [](const NDArray* array) { return array != nullptr && !array->isAligned(); };
   if (std::ranges::any_of(arrays, isMisaligned)) [[unlikely]] {
     std::list<NDArray> copies;
     SmallVector<const NDArray*> aligned;
     for (const NDArray* array : arrays)
       aligned.push_back(isMisaligned(array) ? &copies.emplace_back(array->dup()) : array);
-    return run(aligned);
+    return run(aligned, options);
   }
   const ThreadPool::Caller caller;
   const FlushDenormals flush;
   const RunStatePool::Lease state = states.borrow();
   if (state->plan() == nullptr || !state->plan()->signature.matches(arrays)) state->setPlan(planFor(arrays));
   std::vector<NDArray> results = state->begin(arrays);
-  state->runSteps(0, state->plan()->steps.size());
+  if (!options.outputs.empty() && options.outputs.size() != results.size()) {
+    throw badArgument("the model gives {} outputs, not {}: {}", results.size(), options.outputs.size(), outputNames);
+  }
+  if (options.cancellation == nullptr && !options.deadline) {
+    state->runSteps(0, state->plan()->steps.size());
+  } else {
+    for (size_t i = 0; i < state->plan()->steps.size(); ++i) {
+      if (options.cancellation != nullptr && options.cancellation->isCancelled()) {
+        throw Error(ErrorKind::Cancelled, "the run was cancelled");
+      }
+      if (options.deadline && std::chrono::steady_clock::now() >= *options.deadline) {
+        throw Error(ErrorKind::Cancelled, "the run passed its deadline");
+      }
+      state->runSteps(i, i + 1);
+    }
+  }
+  for (size_t i = 0; i < options.outputs.size(); ++i) {
+    if (options.outputs[i] == nullptr) continue;
+    ops::checkOutput(options.outputs[i], results[i].desc(), i);
+    results[i] = options.outputs[i]->assign(results[i]);
+  }
   return results;
 }
 
@@ -121,28 +142,41 @@ Model::Model(Graph graph, const ModelOptions& options) {
     const FlushDenormals flush;
     std::vector<ValueId> outputs = chooseOutputs(graph, options.outputs);
     std::vector<std::string> outputNames = namesOf(graph, outputs);
+    std::vector<ModelOutput> declared;
+    for (const ValueId id : outputs) declared.push_back({graph.values()[id].name, graph.values()[id].declared});
     Rewriter rewriter(std::move(graph), std::move(outputs), options.kernels);
     options.optimize ? optimize(rewriter) : removeDeadCode(rewriter);
     impl_ = std::make_shared<Impl>(std::move(rewriter).finish(), std::move(outputNames), options.kernels);
     impl_->rewriteSeconds = stopwatch.seconds();
-    if (const std::optional<NamedArrays> arrays = placeholders(impl_->program)) prepare(*arrays);
+    impl_->outputs = std::move(declared);
+    const std::optional<NamedArrays> arrays = placeholders(impl_->program);
+    if (!arrays) return;
+    const ops::TensorTypes types = prepare(*arrays);
+    for (size_t i = 0; i < types.size(); ++i) {
+      impl_->outputs[i].type = {types[i].dtype, std::vector<Dim>(types[i].shape.begin(), types[i].shape.end())};
+    }
   });
 }
 
 const std::vector<ModelInput>& Model::inputs() const { return impl_->inputs; }
 const std::vector<std::string>& Model::outputNames() const { return impl_->outputNames; }
 
-NamedArrays Model::run(const NamedArrays& inputs) const {
+const std::vector<ModelOutput>& Model::outputs() const { return impl_->outputs; }
+
+NamedArrays Model::run(const NamedArrays& inputs) const { return run(inputs, {}); }
+std::vector<NDArray> Model::run(std::span<const NDArray* const> inputs) const { return run(inputs, {}); }
+
+NamedArrays Model::run(const NamedArrays& inputs, const RunOptions& options) const {
   return reportingOutOfMemory([&] {
-    std::vector<NDArray> results = impl_->run(impl_->byPosition(inputs));
+    std::vector<NDArray> results = impl_->run(impl_->byPosition(inputs), options);
     NamedArrays named;
     for (size_t i = 0; i < results.size(); ++i) named.emplace(impl_->outputNames[i], std::move(results[i]));
     return named;
   });
 }
 
-std::vector<NDArray> Model::run(std::span<const NDArray* const> inputs) const {
-  return reportingOutOfMemory([&] { return impl_->run(inputs); });
+std::vector<NDArray> Model::run(std::span<const NDArray* const> inputs, const RunOptions& options) const {
+  return reportingOutOfMemory([&] { return impl_->run(inputs, options); });
 }
 
 ops::TensorTypes Model::prepare(const NamedArrays& inputs) const {

@@ -26,10 +26,11 @@ class Model::Impl {
   /// Throws unless the graph accepts these.
   void check(InputArrays arrays) const;
   std::shared_ptr<const Plan> planFor(InputArrays arrays);
-  std::vector<NDArray> run(InputArrays arrays);
+  std::vector<NDArray> run(InputArrays arrays, const RunOptions& options);
 
   const Program program;
   std::vector<ModelInput> inputs;
+  std::vector<ModelOutput> outputs;
   const std::vector<std::string> outputNames;
   WeightStore weights;
   PlanCache plans;

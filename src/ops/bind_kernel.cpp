@@ -83,6 +83,26 @@ SmallVector<const Helper*> helpersToAsk(const OpCall& call, const KernelOptions&
   return helpers;
 }
 
+bool movesNarrowElements(const OpCall& call, std::span<const TensorDesc> outputs) {
+  return isNarrow(outputs[0].dtype) && call.def.elementUse() == ElementUse::Moves;
+}
+
+std::optional<Kernel> bindAsBytes(const OpCall& call, std::span<const TensorDesc> outputs, const KernelOptions& options,
+                                  std::vector<Refusal>* refusals) {
+  const auto asBytes = [](TensorDesc desc) {
+    if (isNarrow(desc.dtype)) desc.dtype = DataType::UINT8;
+    return desc;
+  };
+  std::vector<TensorDesc> inputs(call.inputs.size());
+  SmallVector<Operand> operands(call.inputs.begin(), call.inputs.end());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (call.has(i)) operands[i].desc = &(inputs[i] = asBytes(call.input(i)));
+  }
+  std::vector<TensorDesc> results;
+  for (const TensorDesc& output : outputs) results.push_back(asBytes(output));
+  return bindKernel({call.def, call.args, operands}, results, options, nullptr, refusals);
+}
+
 void checkHelperName(std::string_view name) {
   std::vector<std::string_view> names;
   for (const Helper* helper : installedHelpers()) names.push_back(helper->name());
@@ -106,6 +126,7 @@ void checkOptions(const KernelOptions& options) {
 std::optional<Kernel> bindKernel(const OpCall& call, std::span<const TensorDesc> outputs, const KernelOptions& options,
                                  WeightPacker* packer, std::vector<Refusal>* refusals) {
   if (std::ranges::all_of(outputs, isEmpty)) return Kernel{"empty", [](const RunContext&) {}};
+  if (movesNarrowElements(call, outputs)) return bindAsBytes(call, outputs, options, refusals);
   if (call.def.view != nullptr) return bindViewCopies(call, outputs, options);
 
   const bool anyEmpty = std::ranges::any_of(outputs, isEmpty) || std::ranges::any_of(call.inputs, [](const Operand& x) {

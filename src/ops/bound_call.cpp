@@ -51,15 +51,6 @@ bool hasDistinctElements(const TensorDesc& desc) {
   return true;
 }
 
-void checkOutput(const NDArray* output, const TensorType& type, size_t index) {
-  if (output == nullptr) throw badArgument("output {} is missing", index);
-  if (output->dataType() != type.dtype) throw badType("output {} must be {}, not {}", index, type, output->desc());
-  if (output->shape() != type.shape) throw badShape("output {} must be {}, not {}", index, type, output->desc());
-  if (!hasDistinctElements(output->desc())) {
-    throw badArgument("output {} has strides {}, which put several elements in one place", index, output->strides());
-  }
-}
-
 // New memory with the same strides, so that a kernel bound to the original can use it.
 NDArray twinOf(const TensorDesc& desc) {
   const ByteRange range = desc.byteRange();
@@ -68,6 +59,15 @@ NDArray twinOf(const TensorDesc& desc) {
 }
 
 }  // namespace
+
+void checkOutput(const NDArray* output, const TensorType& type, size_t index) {
+  if (output == nullptr) throw badArgument("output {} is missing", index);
+  if (output->dataType() != type.dtype) throw badType("output {} must be {}, not {}", index, type, output->desc());
+  if (output->shape() != type.shape) throw badShape("output {} must be {}, not {}", index, type, output->desc());
+  if (!hasDistinctElements(output->desc())) {
+    throw badArgument("output {} has strides {}, which put several elements in one place", index, output->strides());
+  }
+}
 
 std::shared_ptr<const BoundCall> BoundCall::find(const Request& request) {
   thread_local std::array<std::shared_ptr<const BoundCall>, size_t{1} << kCacheBits> recent;

@@ -7,6 +7,7 @@ const OpDef copy::kDef{
     .summary = "x: the same elements in memory of their own",
     .infer = [](const OpCall& call) { return TensorTypes{call.input(0)}; },
     .reference = [](const OpCall&, const ReferenceArrays& arrays) { arrays.outputs[0].assign(arrays.inputs[0]); },
+    .elements = ElementUse::Moves,
 };
 
 }  // namespace sd::ops

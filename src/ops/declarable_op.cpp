@@ -1,6 +1,6 @@
 #include "ops/declarable/declarable_op.h"
 
-#include "ops/bound_call.h"
+#include "ops/unbound_call.h"
 
 namespace sd::ops {
 namespace {
@@ -19,12 +19,19 @@ std::string_view runRequest(const BoundCall::Request& request, std::vector<NDArr
     }
   }
   try {
+    if (results == nullptr && request.outputs.empty()) {
+      throw badArgument("execute() needs output arrays; evaluate() allocates them");
+    }
+    if (isUnbound(request)) [[unlikely]] {
+      std::vector<NDArray> computed = runUnbound(request);
+      if (request.outputs.empty()) *results = std::move(computed);
+      return "direct";
+    }
     const std::shared_ptr<const BoundCall> call = BoundCall::find(request);
     if (!request.outputs.empty()) {
       call->run(request.inputs, request.outputs);
       return call->kernelName();
     }
-    if (results == nullptr) throw badArgument("execute() needs output arrays; evaluate() allocates them");
     std::vector<NDArray> allocated = call->allocateOutputs();
     DeclarableOp::Outputs outputs;
     for (NDArray& result : allocated) outputs.push_back(&result);

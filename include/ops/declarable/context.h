@@ -32,6 +32,7 @@ class Context {
   void setTArguments(std::initializer_list<double> values) { args_.tArgs = values; }
   void setBArguments(std::initializer_list<bool> values) { args_.bArgs = values; }
   void setDArguments(std::initializer_list<DataType> values) { args_.dArgs = values; }
+  void setSArguments(std::vector<std::string> values) { args_.sArgs = std::move(values); }
   void setArguments(const ops::OpArgs& args) { args_ = args; }
 
   ops::KernelOptions& options() { return options_; }

@@ -27,6 +27,9 @@ class DeclarableOp {
   const OpDef* def_;
 };
 
+/// Throws unless a result of this type can be written into the caller's array, which is output `index`.
+void checkOutput(const NDArray* output, const TensorType& type, size_t index);
+
 /// Declares op NAME in its family's header. One source file defines NAME::kDef, and op_list.h names it.
 #define SD_DECLARE_OP(NAME)        \
   struct NAME : DeclarableOp {     \

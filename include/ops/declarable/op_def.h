@@ -16,10 +16,12 @@ struct OpArgs {
   SmallVector<double, 2> tArgs;
   SmallVector<bool, 8> bArgs;
   SmallVector<DataType, 8> dArgs;
+  std::vector<std::string> sArgs;
 
   /// Throw if the argument is missing.
   int64_t i(size_t index) const;
   double t(size_t index) const;
+  const std::string& s(size_t index) const;
 
   int64_t i(size_t index, int64_t fallback) const { return index < iArgs.size() ? iArgs[index] : fallback; }
   double t(size_t index, double fallback) const { return index < tArgs.size() ? tArgs[index] : fallback; }
@@ -35,6 +37,7 @@ struct Operand {
   const NDArray* value = nullptr;    ///< set for constants, and for inputs in OpDef::shapeInputs
 };
 
+struct KernelOptions;
 struct OpDef;
 
 /// One use of an op. It borrows everything.
@@ -66,6 +69,21 @@ struct ReferenceArrays {
   std::span<NDArray> outputs;
 };
 
+/// What an op does with elements, which decides the types that it takes and gives besides the arithmetic ones.
+enum class ElementUse : uint8_t {
+  /// No others.
+  Computes,
+  /// It copies them, and may add zeros. The engine runs it on narrow types as u8, and on strings as their numbers in a
+  /// table. Views, and ops that ignore contents, count as this.
+  Moves,
+  /// It tests them for equality, so it takes strings, in the same way.
+  Compares,
+  /// Narrow types too. It checks types itself, and so must its fast kernels.
+  Narrow,
+  /// Any type, checked by the op. On strings, sequences and none, only `reference` or `compute` runs.
+  Any,
+};
+
 /// Everything that the engine knows about an op, apart from the helpers' fast kernels.
 struct OpDef {
   static constexpr int kVariadic = 1 << 20;
@@ -95,11 +113,32 @@ struct OpDef {
   /// the caller leaves that input out, or -1.
   int (*accumulatorInput)(const OpArgs&) = nullptr;
 
+  ElementUse elements = ElementUse::Computes;
+  /// Each run gives another result, so the op is neither computed ahead nor merged with its twin.
+  bool isRandom = false;
+  /// Stands in for `infer` and `reference` where the outputs' sizes depend on data. It checks the call and allocates
+  /// its results, of which a caller may take only the first few. call.value(i) gives each input, dense in c order and
+  /// aligned. A graph runs such an op between two planned stages.
+  std::vector<NDArray> (*compute)(const OpCall&, const KernelOptions&) = nullptr;
+
+  ElementUse elementUse() const {
+    return elements == ElementUse::Computes && (view != nullptr || ignoresContents) ? ElementUse::Moves : elements;
+  }
   bool readsForShape(size_t input) const { return ((shapeInputs >> (input < 31 ? input : 31)) & 1) != 0; }
 };
 
-/// Checks the number of inputs, runs the op's shape rule, and checks the limits on shapes.
+/// For a definition that a function makes.
+constexpr OpDef withElementUse(ElementUse use, OpDef def) {
+  def.elements = use;
+  return def;
+}
+
+/// Checks the number of inputs, and that the op can take their element types.
+void checkInputs(const OpCall& call);
+/// Checks the inputs, runs the op's shape rule, and checks the limits on shapes.
 TensorTypes inferOutputs(const OpCall& call);
+/// Whether the op may give strings, sequences or none even if its inputs are plain arrays.
+bool givesObjects(const OpDef& op, const OpArgs& args);
 /// The dense layout that the op prefers for an output.
 TensorDesc preferredLayout(const OpCall& call, const TensorType& output);
 

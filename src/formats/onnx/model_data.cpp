@@ -88,13 +88,14 @@ bool liesUnder(const fs::path& file, const fs::path& folder) {
 /// A model must not be able to read its user's other files. Links are fine within the model's folder, or within that
 /// of the file that the model itself links to, which is how model caches store them.
 fs::path resolveExternal(const fs::path& model, const fs::path& location) {
+  if (model.empty()) throw badFile("a model in memory needs to be told the folder of its external data");
   if (location.empty() || location.is_absolute() || std::ranges::count(location, "..") != 0 ||
       location.native().find('\0') != std::string::npos) {
     throw badFile("it must be a relative path inside the model's folder");
   }
   const fs::path folder = fs::canonical(fs::absolute(model).parent_path());
   fs::path target = fs::canonical(folder / location);
-  if (!liesUnder(target, folder) && !liesUnder(target, fs::canonical(model).parent_path())) {
+  if (!liesUnder(target, folder) && !(model.has_filename() && liesUnder(target, fs::canonical(model).parent_path()))) {
     throw badFile("it links to a file outside the model's folder");
   }
   return target;

@@ -8,7 +8,8 @@
 
 namespace sd::formats::onnx {
 
-/// Empty if the file is not an ONNX model at all. `path` leads to its external data.
+/// Empty if the file is not an ONNX model at all. `path` leads to its external data: it is the file's own, or a
+/// folder's with a final slash, or empty.
 std::optional<graph::Graph> importModel(const std::shared_ptr<const MappedFile>& file,
                                         const std::filesystem::path& path);
 

@@ -38,6 +38,7 @@ void noteRank(Rewriter& graph, const Node& node) {
 }
 
 void fold(Rewriter& graph, Node& node) {
+  if (node.op->compute != nullptr) return;
   std::vector<TensorDesc> descs(node.inputs.size());
   SmallVector<ops::Operand> operands(node.inputs.size());
   bool allConstant = true;
@@ -55,7 +56,7 @@ void fold(Rewriter& graph, Node& node) {
   const ops::TensorTypes types = inferNode(node, call);
   for (size_t i = 0; i < types.size(); ++i) graph.setType(node.outputs[i], types[i]);
 
-  if (!node.op->ignoresContents && !allConstant) return;
+  if (node.op->isRandom || (!node.op->ignoresContents && !allConstant)) return;
   if (!node.op->ignoresContents && !staysAView(call, types)) {
     if (!isWorthStoring(call, types)) return;
     for (const ValueId id : node.inputs) graph.constant(id);

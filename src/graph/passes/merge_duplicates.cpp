@@ -14,7 +14,8 @@ void mergeSmallConstants(Rewriter& graph) {
   std::unordered_map<std::string, ValueId> seen;
   for (ValueId id = 0; static_cast<size_t>(id) < graph.valueCount(); ++id) {
     const TensorDesc* desc = graph.constantDesc(id);
-    if (desc == nullptr || desc->length() > kMaxComparedElements || !graph.isUsed(id)) continue;
+    if (desc == nullptr || isObject(desc->dtype) || desc->length() > kMaxComparedElements || !graph.isUsed(id))
+      continue;
     const NDArray* array = graph.constant(id);
     if (array == nullptr) continue;
     std::string key = toString(*desc);
@@ -41,6 +42,7 @@ void mergeDuplicates(Rewriter& graph) {
       graph.replaceUses(node.outputs[0], node.inputs[0]);
       return graph.remove(node);
     }
+    if (node.op->isRandom || !node.subgraphs.empty()) return;
     uint64_t hash = hashOf(*node.op, node.args);
     for (const ValueId input : node.inputs) hash = mixHash(hash, input);
     for (auto [match, end] = seen.equal_range(hash); match != end; ++match) {

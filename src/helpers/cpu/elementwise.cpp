@@ -89,6 +89,7 @@ Binding bindClip(BindContext& context) {
 }
 
 Binding bindCast(BindContext& context) {
+  if (isNarrow(context.input(0).dtype) || isNarrow(context.output().dtype)) return kNoRoutine;
   return bindMap<1>(context, castRoutine(context.isa(), context.input(0).dtype, context.output().dtype), kCheapGrain);
 }
 

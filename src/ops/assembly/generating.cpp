@@ -126,6 +126,7 @@ const OpDef fill::kDef{
     .shapeInputs = 0b1,
     .infer = inferFill,
     .reference = referenceFill,
+    .elements = ElementUse::Moves,
 };
 
 const OpDef range::kDef{

@@ -86,6 +86,7 @@ const OpDef gather_elements::kDef{
     .maxInputs = 2,
     .infer = inferElements,
     .reference = gatherElements,
+    .elements = ElementUse::Moves,
 };
 
 const OpDef gather_nd::kDef{
@@ -95,6 +96,7 @@ const OpDef gather_nd::kDef{
     .maxInputs = 2,
     .infer = inferSlices,
     .reference = gatherSlices,
+    .elements = ElementUse::Moves,
 };
 
 }  // namespace sd::ops

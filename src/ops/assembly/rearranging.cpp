@@ -185,6 +185,7 @@ const OpDef concat::kDef{
     .infer = inferConcat,
     .reference = referenceConcat,
     .outputOrder = orderOfWidestInput,
+    .elements = ElementUse::Moves,
 };
 
 const OpDef gather::kDef{
@@ -194,6 +195,7 @@ const OpDef gather::kDef{
     .maxInputs = 2,
     .infer = inferGather,
     .reference = referenceGather,
+    .elements = ElementUse::Moves,
 };
 
 const OpDef tile::kDef{
@@ -207,6 +209,7 @@ const OpDef tile::kDef{
           copyByAxis(arrays, [&](int axis, int64_t position) { return position % call.input(0).shape[axis]; });
         },
     .outputOrder = orderOfFirstInput,
+    .elements = ElementUse::Moves,
 };
 
 const OpDef pad::kDef{
@@ -217,6 +220,7 @@ const OpDef pad::kDef{
     .infer = inferPad,
     .reference = referencePad,
     .outputOrder = orderOfFirstInput,
+    .elements = ElementUse::Moves,
 };
 
 }  // namespace sd::ops

@@ -111,8 +111,10 @@ const OpDef prelu::kDef = define("prelu", "x, alpha: alpha x below zero, else x"
   return std::less()(x, T{0}) ? static_cast<T>(kWrapping<std::multiplies<>>(x, alpha)) : x;
 });
 
-const OpDef equals::kDef = define("equals", "x, y: x == y", std::equal_to(), inferComparison);
-const OpDef not_equals::kDef = define("not_equals", "x, y: x != y", std::not_equal_to(), inferComparison);
+const OpDef equals::kDef =
+    withElementUse(ElementUse::Compares, define("equals", "x, y: x == y", std::equal_to(), inferComparison));
+const OpDef not_equals::kDef =
+    withElementUse(ElementUse::Compares, define("not_equals", "x, y: x != y", std::not_equal_to(), inferComparison));
 const OpDef less::kDef = define("less", "x, y: x < y", std::less(), inferComparison);
 const OpDef less_equal::kDef = define("less_equal", "x, y: x <= y", std::less_equal(), inferComparison);
 const OpDef greater::kDef = define("greater", "x, y: x > y", std::greater(), inferComparison);
@@ -153,6 +155,7 @@ const OpDef select::kDef{
         },
     .reference = referenceSelect,
     .outputOrder = orderOfWidestInput,
+    .elements = ElementUse::Moves,
 };
 
 }  // namespace sd::ops

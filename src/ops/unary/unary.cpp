@@ -146,9 +146,11 @@ const OpDef bool_not::kDef = onFloats(
 const OpDef isnan::kDef = onFloats(
     "isnan", "x: whether x is NaN", [](double x) { return std::isnan(x); },
     [](const OpCall& call) { return TensorTypes{{DataType::BOOL, call.input(0).shape}}; });
-const OpDef cast::kDef = define(
-    "cast", "x: converted to another type. I: the type's number",
-    [](const OpCall& call) { return TensorTypes{{dataTypeFromNumber(call.args.i(0)), call.input(0).shape}}; },
-    [](const OpCall&, const ReferenceArrays& arrays) { arrays.outputs[0].assign(arrays.inputs[0]); });
+const OpDef cast::kDef = withElementUse(
+    ElementUse::Any,
+    define(
+        "cast", "x: converted to another type. I: the type's number",
+        [](const OpCall& call) { return TensorTypes{{dataTypeFromNumber(call.args.i(0)), call.input(0).shape}}; },
+        [](const OpCall&, const ReferenceArrays& arrays) { arrays.outputs[0].assign(arrays.inputs[0]); }));
 
 }  // namespace sd::ops

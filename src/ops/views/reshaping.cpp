@@ -112,6 +112,7 @@ const OpDef identity::kDef{
     .infer = [](const OpCall& call) { return TensorTypes{call.input(0)}; },
     .view = [](const OpCall& call, const TensorType&, int) { return std::optional(View{call.input(0).strides}); },
     .outputOrder = orderOfFirstInput,
+    .elements = ElementUse::Any,
 };
 
 const OpDef reshape::kDef{
