@@ -72,6 +72,10 @@ struct Node {
   /// The branches or the body of a control op. The values that they capture end `inputs`, one subgraph after another.
   std::vector<std::shared_ptr<const Graph>> subgraphs;
 };
+/// The number of a node's inputs that come before the captured ones.
+size_t ownInputCount(const Node& node);
+/// The inputs that one of its subgraphs captures.
+std::span<const ValueId> capturedBy(const Node& node, size_t subgraph);
 /// "node 'name' (op)".
 std::string toString(const Node& node);
 
@@ -90,6 +94,9 @@ class WeightSource {
 /// A computation, and the means to build one. Nodes can only use values that exist, so they are in running order.
 class Graph {
  public:
+  /// The most subgraphs that may lie one inside another.
+  static constexpr int kMaxNesting = 24;
+
   /// Names must be unique. An empty name is replaced with a fresh one.
   ValueId addInput(std::string name, InputType type, std::optional<NDArray> defaultValue = std::nullopt);
   ValueId addConstant(NDArray value, std::string name = {});
@@ -104,10 +111,23 @@ class Graph {
                                std::vector<std::string> outputNames, std::string nodeName = {});
   void addOutput(ValueId value, std::optional<ValueType> declared = std::nullopt);
 
+  /// For a graph that is to be a subgraph: an input of any type, which the control op supplies.
+  ValueId addParameter(std::string name = {}) { return addInput(std::move(name), {}); }
+  /// For a subgraph too: stands for the value `outer` of the graph that will enclose this one.
+  ValueId capture(ValueId outer, std::string name = {});
+  /// Adds an op of ops/declarable/control.h with its branches or its body, and with one output per name.
+  std::vector<ValueId> addControl(const ops::OpDef& op, std::vector<ValueId> inputs, const ops::OpArgs& args,
+                                  std::vector<Graph> subgraphs, std::vector<std::string> outputNames,
+                                  std::string nodeName = {});
+  /// Adds the nodes of a subgraph to this graph, once, with `arguments` for its inputs. Gives its outputs.
+  std::vector<ValueId> addInline(const Graph& subgraph, std::span<const ValueId> arguments);
+
   const std::vector<Value>& values() const { return values_; }
   const std::vector<Node>& nodes() const { return nodes_; }
   const std::vector<ValueId>& inputs() const { return inputs_; }
   const std::vector<ValueId>& outputs() const { return outputs_; }
+  /// The values that capture() made, in order.
+  const std::vector<ValueId>& captures() const { return captures_; }
   /// kNoValue if there is none.
   ValueId find(const std::string& name) const;
 
@@ -126,6 +146,10 @@ class Graph {
   std::vector<Node> nodes_;
   std::vector<ValueId> inputs_;
   std::vector<ValueId> outputs_;
+  std::vector<ValueId> captures_;
+  /// What each capture stands for, until the graph is enclosed.
+  std::vector<ValueId> captured_;
+  int nesting_ = 0;
   std::unordered_map<std::string, ValueId> byName_;
   std::shared_ptr<const WeightSource> weightSource_;
 };

@@ -60,12 +60,20 @@ graph::Model loadModel(const std::filesystem::path& path, const graph::ModelOpti
   return graph::Model(loadGraph(path, options.kernels.threads), options);
 }
 
+static void verifyConstants(const graph::Graph& graph, const graph::WeightSource* outer) {
+  const graph::WeightSource* source = graph.weightSource() ? graph.weightSource().get() : outer;
+  for (const graph::Value& value : graph.values()) {
+    if (value.constant && source != nullptr) source->verify(*value.constant);
+  }
+  for (const graph::Node& node : graph.nodes()) {
+    for (const auto& subgraph : node.subgraphs) verifyConstants(*subgraph, source);
+  }
+}
+
 void saveGraph(const graph::Graph& graph, const std::filesystem::path& path,
                std::span<const graph::PackedWeight> packed) {
   // Fresh checksums must not vouch for damaged weights.
-  for (const graph::Value& value : graph.values()) {
-    if (value.constant && graph.weightSource()) graph.weightSource()->verify(*value.constant);
-  }
+  verifyConstants(graph, nullptr);
   withinFile(path, [&] { sdfb::save(graph, packed, path); });
 }
 

@@ -4,6 +4,8 @@
 #include <charconv>
 #include <cstring>
 
+#include "array/ndarray_factory.h"
+#include "array/utf8.h"
 #include "formats/mapped_file.h"
 #include "formats/save_file.h"
 
@@ -20,6 +22,9 @@ struct Header {
   TensorType type;
   bool bigEndian = false;
   char order = 'c';
+  /// Strings are padded with zeros to `width` characters, of one byte or four.
+  int64_t width = 0;
+  int64_t characterBytes = 0;
 };
 
 /// Reads the Python literal {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }, with its keys in any order.
@@ -80,10 +85,17 @@ class HeaderParser {
     if (accept("[")) throw unsupported("structured .npy arrays are not supported");
     const std::string_view descr = quoted();
     const std::string_view code = descr.substr(std::min(descr.find_first_not_of("<>|="), descr.size()));
+    header.bigEndian = descr.starts_with('>');
+    if (code.starts_with('U') || code.starts_with('S')) {
+      header.type.dtype = DataType::UTF8;
+      header.characterBytes = code[0] == 'U' ? 4 : 1;
+      std::from_chars(code.data() + 1, code.data() + code.size(), header.width);
+      if (header.width > 0) return;
+    }
+    if (code == "O") throw unsupported("the .npy file holds pickled objects; save strings with astype(str)");
     const auto* entry = std::ranges::find(kTypeCodes, code, [](const auto& known) { return known.first; });
     if (entry == std::end(kTypeCodes)) throw unsupported("the .npy element type '{}' is not supported", descr);
     header.type.dtype = entry->second;
-    header.bigEndian = descr.starts_with('>');
   }
 
   Shape shape() {
@@ -112,20 +124,55 @@ std::string_view take(std::string_view& bytes, size_t count, std::string_view wh
   return taken;
 }
 
-std::string encodeHeader(const TensorType& type, char order) {
-  const auto* entry = std::ranges::find(kTypeCodes, type.dtype, [](const auto& known) { return known.second; });
-  if (entry == std::end(kTypeCodes)) throw unsupported(".npy cannot hold {}; save to a .pb file", type.dtype);
+NDArray decodeStrings(const Header& header, std::string_view bytes) {
+  const int64_t count = header.type.length();
+  if (count > 0 && header.width > std::ssize(bytes) / header.characterBytes / count) {
+    throw badFile("the file is cut short: it lacks some of {} strings of {} characters", count, header.width);
+  }
+  std::vector<std::string> strings(count);
+  for (std::string& text : strings) {
+    std::string_view stored = take(bytes, header.width * header.characterBytes, "the data");
+    if (header.characterBytes == 1) text = stored;
+    for (; header.characterBytes == 4 && !stored.empty(); stored.remove_prefix(4)) {
+      uint32_t code = 0;
+      std::memcpy(&code, stored.data(), sizeof code);
+      appendCodePoint(text, header.bigEndian ? __builtin_bswap32(code) : code);
+    }
+    text.resize(text.find_last_not_of('\0') + 1);
+  }
+  return NDArrayFactory::strings({count}, std::move(strings)).view(TensorDesc::dense(header.type, header.order));
+}
+
+std::string encodeHeader(std::string_view descr, const Shape& shape, char order) {
   std::string sizes;
-  for (const int64_t size : type.shape) sizes += formatText("{}, ", size);
+  for (const int64_t size : shape) sizes += formatText("{}, ", size);
   std::string text = "{";
-  text += formatText("'descr': '{}{}', 'fortran_order': {}, 'shape': ({}), ", sizeOf(type.dtype) == 1 ? "|" : "<",
-                     entry->first, order == 'f' ? "True" : "False", sizes);
+  text +=
+      formatText("'descr': '{}', 'fortran_order': {}, 'shape': ({}), ", descr, order == 'f' ? "True" : "False", sizes);
   text += '}';
   constexpr int64_t kPrefixBytes = kNpyMagic.size() + 4;
   text.resize(roundUp(kPrefixBytes + std::ssize(text) + 1, 64) - kPrefixBytes - 1, ' ');
   text += '\n';
   const char versionAndLength[] = {1, 0, static_cast<char>(text.size()), static_cast<char>(text.size() >> 8U)};
   return std::string(kNpyMagic).append(versionAndLength, sizeof versionAndLength).append(text);
+}
+
+void saveStrings(const NDArray& array, const std::filesystem::path& path) {
+  std::vector<std::u32string> strings;
+  size_t width = 1;
+  for (const std::string& text : array.toStrings()) {
+    std::u32string& codes = strings.emplace_back();
+    for (std::string_view rest = text; !rest.empty();) codes += takeCodePoint(rest);
+    if (codes.ends_with(U'\0') || codes.find(kInvalidCodePoint) != std::u32string::npos) {
+      throw unsupported(".npy cannot hold string {}, which is not UTF-8 or ends in a zero; save to a .pb file",
+                        strings.size() - 1);
+    }
+    width = std::max(width, codes.size());
+  }
+  std::u32string padded;
+  for (const std::u32string& codes : strings) padded.append(codes).append(width - codes.size(), 0);
+  saveFile(path, {encodeHeader(formatText("<U{}", width), array.shape(), 'c'),
+                  {reinterpret_cast<const char*>(padded.data()), padded.size() * sizeof(char32_t)}});
 }
 
 }  // namespace
@@ -139,6 +186,7 @@ NDArray decodeNpy(std::string_view bytes) {
   const Header header = HeaderParser(take(bytes, headerBytes, "the header")).parse();
 
   checkShape(header.type.shape);
+  if (header.type.dtype == DataType::UTF8) return decodeStrings(header, bytes);
   const std::string_view data = take(bytes, header.type.bytes(), "the data");
   NDArray array = borrowStored(data, header.type, nullptr, header.order).dup(header.order);
   if (header.bigEndian) {
@@ -150,8 +198,12 @@ NDArray decodeNpy(std::string_view bytes) {
 }
 
 void saveNpy(const NDArray& array, const std::filesystem::path& path) {
+  if (array.dataType() == DataType::UTF8) return saveStrings(array, path);
+  const auto* entry = std::ranges::find(kTypeCodes, array.dataType(), [](const auto& known) { return known.second; });
+  if (entry == std::end(kTypeCodes)) throw unsupported(".npy cannot hold {}; save to a .pb file", array.dataType());
+  const std::string descr = formatText("{}{}", sizeOf(array.dataType()) == 1 ? "|" : "<", entry->first);
   const NDArray dense = array.ordering() == 'f' ? array : array.contiguous();
-  saveFile(path, {encodeHeader(dense.desc(), dense.ordering()), bytesOf(dense)});
+  saveFile(path, {encodeHeader(descr, dense.shape(), dense.ordering()), bytesOf(dense)});
 }
 
 }  // namespace sd::formats

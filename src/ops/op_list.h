@@ -11,6 +11,12 @@ SD_OP(size)
 SD_OP(fill)
 SD_OP(range)
 
+// control.h
+SD_OP(branch)
+SD_OP(loop)
+SD_OP(scan)
+SD_OP(sequence_map)
+
 // convolution.h
 SD_OP(conv1d)
 SD_OP(conv2d)
@@ -108,6 +114,10 @@ SD_OP(scatter_div)
 SD_OP(scatter_max)
 SD_OP(scatter_min)
 SD_OP(scatter_nd_update)
+
+// typing.h
+SD_OP(zero_of_type)
+SD_OP(cast_like)
 
 // unary.h
 SD_OP(neg)

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <random>
 
+#include "array/ndarray_factory.h"
 #include "execution/thread_pool.h"
 #include "formats/array_files.h"
 #include "ops/declarable/kernel.h"
@@ -29,6 +30,7 @@ Shape parseShape(const std::string& text) {
 /// Floats lie in [-1, 1). Integers are 0 or 1, which suits both masks and indices into any table.
 NDArray randomArray(const TensorType& type, std::minstd_rand& random) {
   checkShape(type.shape);
+  if (isNarrow(type.dtype)) return NDArrayFactory::create('c', type.shape, type.dtype);
   const NDArray values = NDArray::allocate({DataType::FLOAT32, type.shape});
   std::uniform_real_distribution<float> uniform(isFloating(type.dtype) ? -1 : 0, isFloating(type.dtype) ? 1 : 2);
   std::generate_n(values.bufferAsT<float>(), values.lengthOf(),
@@ -99,14 +101,17 @@ void InputOptions::addShapeOption(CLI::App& command) {
                  });
 }
 
-graph::NamedArrays InputOptions::load() const {
+graph::NamedArrays InputOptions::load(const graph::Model& model) const {
   graph::NamedArrays arrays;
-  for (const auto& [name, path] : files_) arrays[name] = formats::loadArray(path);
+  for (const auto& [name, path] : files_) {
+    const auto input = std::ranges::find(model.inputs(), name, &graph::ModelInput::name);
+    arrays[name] = formats::loadArray(path, input != model.inputs().end() ? input->type : graph::ValueType{});
+  }
   return arrays;
 }
 
 graph::NamedArrays InputOptions::loadOrDraw(const graph::Model& model) const {
-  graph::NamedArrays arrays = load();
+  graph::NamedArrays arrays = load(model);
   std::vector<std::string> names;
   for (const graph::ModelInput& input : model.inputs()) names.push_back(input.name);
   for (const auto& [name, shape] : shapes_) {
@@ -116,6 +121,9 @@ graph::NamedArrays InputOptions::loadOrDraw(const graph::Model& model) const {
   std::minstd_rand random;
   for (const graph::ModelInput& input : model.inputs()) {
     const auto given = shapes_.find(input.name);
+    if (input.type.isSequence && !input.hasDefault && !arrays.contains(input.name)) {
+      throw badArgument("input '{}' is a {}; give it with --input", input.name, input.type);
+    }
     if (given != shapes_.end()) {
       arrays[input.name] = randomArray({input.type.dtype, given->second}, random);
     } else if (!input.hasDefault && !arrays.contains(input.name)) {

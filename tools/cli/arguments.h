@@ -29,7 +29,7 @@ class InputOptions {
   /// --shape NAME=SIZES
   void addShapeOption(CLI::App& command);
 
-  graph::NamedArrays load() const;
+  graph::NamedArrays load(const graph::Model& model) const;
   /// load(), and seeded random values for the other inputs that the model needs. A free axis has length 1 unless
   /// --shape says otherwise.
   graph::NamedArrays loadOrDraw(const graph::Model& model) const;

@@ -27,11 +27,11 @@ void findCases(const fs::path& folder, std::vector<fs::path>& cases) {
 }
 
 /// KIND_0.pb, KIND_1.pb and so on.
-std::vector<NDArray> loadNumbered(const fs::path& dataSet, std::string_view kind) {
-  std::vector<NDArray> arrays;
-  const auto next = [&] { return dataSet / formatText("{}_{}.pb", kind, arrays.size()); };
-  while (fs::exists(next())) arrays.push_back(formats::loadArray(next()));
-  return arrays;
+std::vector<fs::path> numberedFiles(const fs::path& dataSet, std::string_view kind) {
+  std::vector<fs::path> files;
+  const auto next = [&] { return dataSet / formatText("{}_{}.pb", kind, files.size()); };
+  while (fs::exists(next())) files.push_back(next());
+  return files;
 }
 
 class CheckCommand {
@@ -78,25 +78,29 @@ class CheckCommand {
                   [](const fs::path& entry) { return !entry.filename().native().starts_with("test_data_set_"); });
     if (dataSets.empty()) throw badFile("it has no test_data_set_* folder");
     for (const fs::path& dataSet : dataSets) {
-      const graph::NamedArrays results = model.run(nameInputs(model, loadNumbered(dataSet, "input")));
-      const std::vector<NDArray> expected = loadNumbered(dataSet, "output");
+      const graph::NamedArrays results = model.run(nameInputs(model, numberedFiles(dataSet, "input")));
+      const std::vector<fs::path> expected = numberedFiles(dataSet, "output");
       const std::vector<std::string>& names = model.outputNames();
       if (expected.size() != names.size()) {
         throw badFile("{} has {} outputs, and the model {}", dataSet.filename().native(), expected.size(),
                       names.size());
       }
-      for (size_t i = 0; i < names.size(); ++i) compare(names[i], results.at(names[i]), expected[i]);
+      for (size_t i = 0; i < names.size(); ++i) {
+        const NDArray& result = results.at(names[i]);
+        const graph::ValueType evident{.isSequence = result.isSequence(), .isOptional = result.isNone()};
+        compare(names[i], result, formats::loadArray(expected[i], model.outputs()[i].type.value_or(evident)));
+      }
     }
   }
 
   /// The files stand for all of the model's inputs, or else for those without a default.
-  static graph::NamedArrays nameInputs(const graph::Model& model, const std::vector<NDArray>& arrays) {
+  static graph::NamedArrays nameInputs(const graph::Model& model, const std::vector<fs::path>& files) {
     std::vector<graph::ModelInput> inputs = model.inputs();
-    if (arrays.size() != inputs.size()) std::erase_if(inputs, [](const auto& input) { return input.hasDefault; });
-    if (arrays.size() != inputs.size())
-      throw badFile("there are {} input files for {} inputs", arrays.size(), inputs.size());
+    if (files.size() != inputs.size()) std::erase_if(inputs, [](const auto& input) { return input.hasDefault; });
+    if (files.size() != inputs.size())
+      throw badFile("there are {} input files for {} inputs", files.size(), inputs.size());
     graph::NamedArrays named;
-    for (size_t i = 0; i < arrays.size(); ++i) named[inputs[i].name] = arrays[i];
+    for (size_t i = 0; i < files.size(); ++i) named[inputs[i].name] = formats::loadArray(files[i], inputs[i].type);
     return named;
   }
 
@@ -104,19 +108,35 @@ class CheckCommand {
     const TensorType& type = expected.desc();
     if (TensorType(actual.desc()) != type)
       throw badShape("output '{}' is {}, not {}", name, TensorType(actual.desc()), type);
-    const int64_t index =
-        isFloating(type.dtype)
-            ? firstMismatch<double>(actual, expected, [&](double a, double e) { return isClose(a, e); })
-            : firstMismatch<int64_t>(actual, expected, std::equal_to());
+    if (expected.isSequence()) return compareItems(name, actual.items(), expected.items());
+    if (expected.isNone()) return;
+    const int64_t index = firstMismatch(actual, expected);
     if (index == type.length()) return;
-    throw badArgument("output '{}' has {} at index {}, not {}", name, actual.e<double>(index), index,
-                      expected.e<double>(index));
+    const auto textAt = [&](const NDArray& array) {
+      return type.dtype == DataType::UTF8 ? formatText("'{}'", array.stringAt(index)) : toText(array.e<double>(index));
+    };
+    throw badArgument("output '{}' has {} at index {}, not {}", name, textAt(actual), index, textAt(expected));
+  }
+
+  void compareItems(const std::string& name, std::span<const NDArray> actual, std::span<const NDArray> expected) const {
+    if (actual.size() != expected.size()) {
+      throw badShape("output '{}' has {} items, not {}", name, actual.size(), expected.size());
+    }
+    for (size_t i = 0; i < actual.size(); ++i) compare(formatText("{}[{}]", name, i), actual[i], expected[i]);
+  }
+
+  int64_t firstMismatch(const NDArray& actual, const NDArray& expected) const {
+    const DataType type = expected.dataType();
+    if (type == DataType::UTF8) return firstMismatch(actual.toStrings(), expected.toStrings(), std::equal_to());
+    if (isFloating(type) || isNarrow(type)) {
+      return firstMismatch(actual.toVector<double>(), expected.toVector<double>(),
+                           [&](double a, double e) { return isClose(a, e); });
+    }
+    return firstMismatch(actual.toVector<int64_t>(), expected.toVector<int64_t>(), std::equal_to());
   }
 
   template <typename T, typename Same>
-  static int64_t firstMismatch(const NDArray& actual, const NDArray& expected, const Same& same) {
-    const std::vector<T> ours = actual.toVector<T>();
-    const std::vector<T> theirs = expected.toVector<T>();
+  static int64_t firstMismatch(const std::vector<T>& ours, const std::vector<T>& theirs, const Same& same) {
     return std::ranges::mismatch(ours, theirs, same).in1 - ours.begin();
   }
 

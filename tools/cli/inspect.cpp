@@ -1,9 +1,33 @@
+#include <set>
+
 #include "arguments.h"
 #include "formats/model_files.h"
 #include "terminal.h"
 
 namespace sd::cli {
 namespace {
+
+/// Of a graph and its subgraphs, which may share constants.
+struct Contents {
+  std::set<std::pair<const std::byte*, int64_t>> arrays;
+  int64_t elements = 0;
+  int64_t bytes = 0;
+  int64_t nodes = 0;
+  std::map<std::string_view, int> uses;
+
+  void add(const graph::Graph& graph) {
+    for (const graph::Value& value : graph.values()) {
+      if (!value.constant || !arrays.emplace(value.constant->buffer(), value.constant->lengthOf()).second) continue;
+      elements += value.constant->lengthOf();
+      bytes += value.constant->desc().bytes();
+    }
+    for (const graph::Node& node : graph.nodes()) {
+      ++nodes;
+      ++uses[node.op->name];
+      for (const auto& subgraph : node.subgraphs) add(*subgraph);
+    }
+  }
+};
 
 class InspectCommand {
  public:
@@ -17,23 +41,16 @@ class InspectCommand {
       if (value.input) printLine("  {} {}{}", value.name, *value.input, value.constant ? " (optional)" : "");
     }
     printLine("Outputs");
-    for (const graph::ValueId id : graph.outputs()) printLine("  {}", graph.values()[id].name);
-
-    int64_t count = 0;
-    int64_t elements = 0;
-    int64_t bytes = 0;
-    for (const graph::Value& value : graph.values()) {
-      if (!value.constant) continue;
-      ++count;
-      elements += value.constant->lengthOf();
-      bytes += value.constant->desc().bytes();
+    for (const graph::ValueId id : graph.outputs()) {
+      const graph::Value& value = graph.values()[id];
+      printLine("  {}{}", value.name, value.declared ? formatText(" {}", *value.declared) : "");
     }
-    printLine("Constants\n  {} arrays, {} elements, {} bytes", count, elements, bytes);
-
-    std::map<std::string_view, int> uses;
-    for (const graph::Node& node : graph.nodes()) ++uses[node.op->name];
-    printLine("Nodes ({})", graph.nodes().size());
-    for (const auto& [op, times] : uses) printLine("  {} {}", padded(op, 16), times);
+    Contents contents;
+    contents.add(graph);
+    printLine("Constants\n  {} arrays, {} elements, {} bytes", contents.arrays.size(), contents.elements,
+              contents.bytes);
+    printLine("Nodes ({})", contents.nodes);
+    for (const auto& [op, times] : contents.uses) printLine("  {} {}", padded(op, 16), times);
   }
 
  private:

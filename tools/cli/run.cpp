@@ -37,13 +37,15 @@ class RunCommand {
 
   void run() const {
     const graph::Model model = formats::loadModel(path_, options_);
-    const graph::NamedArrays results = model.run(inputs_.load());
-    for (const std::string& name : model.outputNames()) {
+    const graph::NamedArrays results = model.run(inputs_.load(model));
+    for (const auto& [name, type] : model.outputs()) {
       const NDArray& result = results.at(name);
-      if (outputFiles_.empty()) {
-        printLine("{}: {}\n{}", name, statistics(result), result);
+      if (!outputFiles_.empty()) {
+        formats::saveArray(result, outputFiles_.at(name), name, type.value_or(graph::ValueType{}));
+      } else if (isObject(result.dataType())) {
+        printLine("{}:\n{}", name, result);
       } else {
-        formats::saveArray(result, outputFiles_.at(name), name);
+        printLine("{}: {}\n{}", name, statistics(result), result);
       }
     }
   }

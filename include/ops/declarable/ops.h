@@ -2,6 +2,7 @@
 
 // Every op family. Code that needs one family compiles faster with that header alone.
 #include "ops/declarable/assembly.h"
+#include "ops/declarable/control.h"
 #include "ops/declarable/convolution.h"
 #include "ops/declarable/declarable_op.h"
 #include "ops/declarable/indexing.h"
@@ -14,6 +15,7 @@
 #include "ops/declarable/quantized.h"
 #include "ops/declarable/reductions.h"
 #include "ops/declarable/scatter.h"
+#include "ops/declarable/typing.h"
 #include "ops/declarable/unary.h"
 #include "ops/declarable/views.h"
 #include "ops/declarable/window_chain.h"

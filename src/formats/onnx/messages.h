@@ -6,11 +6,26 @@
 #include <memory>
 #include <new>
 #include <span>
+#include <string>
 #include <string_view>
 
 namespace sd::formats::onnx {
 
 inline std::string_view text(upb_StringView view) { return {view.data, view.size}; }
+
+inline upb_StringView view(std::string_view text) { return {text.data(), text.size()}; }
+
+/// The result of a call that builds a message, which fails only for want of memory.
+template <typename Result>
+Result allocated(Result result) {
+  if (!result) throw std::bad_alloc();
+  return result;
+}
+
+/// "Relu" in the standard domain, and "com.microsoft.Gelu" in another.
+inline std::string qualifiedName(std::string_view domain, std::string_view name) {
+  return domain.empty() || domain == "ai.onnx" ? std::string(name) : std::string(domain).append(".").append(name);
+}
 
 /// A repeated field: items(sdonnx_Graph_node, graph).
 template <typename Item, typename Message>

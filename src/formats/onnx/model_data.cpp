@@ -25,7 +25,7 @@ constexpr ElementType kElementTypes[] = {
     {"int16", DataType::INT16},
     {"int32", DataType::INT32},
     {"int64", DataType::INT64},
-    {"string"},
+    {"string", DataType::UTF8},
     {"bool", DataType::BOOL},
     {"float16", DataType::HALF},
     {"double", DataType::DOUBLE},
@@ -34,16 +34,16 @@ constexpr ElementType kElementTypes[] = {
     {"complex64"},
     {"complex128"},
     {"bfloat16", DataType::BFLOAT16},
-    {"float8e4m3fn"},
-    {"float8e4m3fnuz"},
-    {"float8e5m2"},
-    {"float8e5m2fnuz"},
-    {"uint4"},
-    {"int4"},
-    {"float4e2m1"},
-    {"float8e8m0"},
-    {"uint2"},
-    {"int2"},
+    {"float8e4m3fn", DataType::FLOAT8_E4M3FN},
+    {"float8e4m3fnuz", DataType::FLOAT8_E4M3FNUZ},
+    {"float8e5m2", DataType::FLOAT8_E5M2},
+    {"float8e5m2fnuz", DataType::FLOAT8_E5M2FNUZ},
+    {"uint4", DataType::UINT4},
+    {"int4", DataType::INT4},
+    {"float4e2m1", DataType::FLOAT4_E2M1},
+    {"float8e8m0", DataType::FLOAT8_E8M0},
+    {"uint2", DataType::UINT2},
+    {"int2", DataType::INT2},
 };
 
 constexpr int32_t kExternalLocation = 1;
@@ -70,6 +70,33 @@ NDArray readTypedField(const sdonnx_Tensor* tensor, const TensorType& type) {
       return borrowStored(bytesOf(copy(sdonnx_Tensor_int32_data, DataType::UINT16)), type, nullptr).dup();
     default: return copy(sdonnx_Tensor_int32_data, type.dtype);
   }
+}
+
+NDArray readStrings(const sdonnx_Tensor* tensor, const Shape& shape) {
+  std::vector<std::string> strings;
+  for (const upb_StringView stored : items(sdonnx_Tensor_string_data, tensor)) strings.emplace_back(text(stored));
+  if (std::ssize(strings) != elementCount(shape)) {
+    throw badFile("shape {} takes {} strings, but {} are stored", shape, elementCount(shape), strings.size());
+  }
+  return NDArrayFactory::strings(shape, std::move(strings));
+}
+
+/// The first element of a byte lies in its low bits.
+NDArray unpack(const NDArray& bytes, const TensorType& type) {
+  const int bits = storedBits(type.dtype);
+  if (bits == 8) return bytes.view(TensorDesc::dense(type));
+  const int64_t perByte = 8 / bits;
+  const int sign = type.dtype == DataType::INT4 || type.dtype == DataType::INT2 ? 1 << (bits - 1) : 0;
+  const uint8_t* from = bytes.bufferAsT<uint8_t>();
+  NDArray result = NDArray::allocate(type);
+  std::byte* to = result.buffer();
+  for (int64_t left = type.length(); left > 0; left -= perByte) {
+    int packed = *from++;
+    for (int64_t i = 0; i < std::min(left, perByte); ++i, packed >>= bits) {
+      *to++ = static_cast<std::byte>(((packed & ((1 << bits) - 1)) ^ sign) - sign);
+    }
+  }
+  return result;
 }
 
 uint64_t parseCount(std::string_view key, std::string_view digits) {
@@ -114,10 +141,50 @@ int32_t dataTypeToOnnx(DataType type) {
   return static_cast<int32_t>(std::ranges::find(kElementTypes, type, &ElementType::ours) - kElementTypes);
 }
 
+int storedBits(DataType narrow) { return narrow >= DataType::INT2 ? 2 : narrow >= DataType::FLOAT4_E2M1 ? 4 : 8; }
+
 NDArray ModelData::read(const sdonnx_Tensor* tensor) {
   const auto dims = items(sdonnx_Tensor_dims, tensor);
   const TensorType type{dataTypeFromOnnx(sdonnx_Tensor_data_type(tensor)), Shape(dims.begin(), dims.end())};
   checkShape(type.shape);
+  if (type.dtype == DataType::UTF8) return readStrings(tensor, type.shape);
+  if (!isNarrow(type.dtype)) return readNumbers(tensor, type);
+  return unpack(readNumbers(tensor, {DataType::UINT8, {ceilDiv(type.length() * storedBits(type.dtype), 8)}}), type);
+}
+
+NDArray ModelData::read(const sdonnx_SparseTensor* sparse) {
+  if (!sdonnx_SparseTensor_has_values(sparse) || !sdonnx_SparseTensor_has_indices(sparse)) {
+    throw badFile("a sparse tensor needs values and indices");
+  }
+  const NDArray values = read(sdonnx_SparseTensor_values(sparse));
+  const NDArray indices = read(sdonnx_SparseTensor_indices(sparse));
+  const auto dims = items(sdonnx_SparseTensor_dims, sparse);
+  const TensorType type{values.dataType(), Shape(dims.begin(), dims.end())};
+  checkShape(type.shape);
+  if (type.bytes() > int64_t{kMaxMessageBytes}) throw unsupported("a sparse {} would take over 2 GiB", type);
+  const int64_t count = values.lengthOf();
+  // An index is either a place in c order, or a row of coordinates.
+  const Shape limits = indices.rankOf() == 2 ? type.shape : Shape{type.length()};
+  if (values.rankOf() != 1 || !isInteger(indices.dataType()) || indices.lengthOf() != count * std::ssize(limits)) {
+    throw badFile("indices {} do not fit the values {} of a sparse {}", indices.desc(), values.desc(), type);
+  }
+  const std::vector<int64_t> coordinates = indices.toVector<int64_t>();
+  NDArray dense = NDArrayFactory::create('c', type.shape, type.dtype);
+  const TensorDesc scalar{{type.dtype, {}}, {}};
+  auto coordinate = coordinates.begin();
+  for (int64_t i = 0; i < count; ++i) {
+    int64_t place = 0;
+    for (const int64_t limit : limits) {
+      if (*coordinate < 0 || *coordinate >= limit)
+        throw badFile("index {} lies outside a sparse {}", *coordinate, type);
+      place = place * limit + *coordinate++;
+    }
+    dense.view(scalar, place).assign(values.view(scalar, i));
+  }
+  return dense;
+}
+
+NDArray ModelData::readNumbers(const sdonnx_Tensor* tensor, const TensorType& type) {
   if (sdonnx_Tensor_data_location(tensor) == kExternalLocation) return readExternal(tensor, type);
   const std::string_view raw = text(sdonnx_Tensor_raw_data(tensor));
   return raw.empty() ? readTypedField(tensor, type) : borrowStored(raw, type, file_);

@@ -12,6 +12,8 @@ namespace sd::formats::onnx {
 /// Throws for a type that Spindle lacks.
 DataType dataTypeFromOnnx(int64_t number);
 int32_t dataTypeToOnnx(DataType type);
+/// The bits that ONNX gives each element of a narrow type.
+int storedBits(DataType narrow);
 
 /// The files that hold a model's tensors: the model's own, and those of its external data.
 class ModelData final : public graph::WeightSource {
@@ -20,8 +22,10 @@ class ModelData final : public graph::WeightSource {
   ModelData(std::shared_ptr<const MappedFile> file, std::filesystem::path path)
       : file_(std::move(file)), path_(std::move(path)) {}
 
-  /// Raw and external data are borrowed where they lie, aligned or not.
+  /// Raw and external data are borrowed where they lie, aligned or not, unless several elements share a byte.
   NDArray read(const sdonnx_Tensor* tensor);
+  /// Gives it dense.
+  NDArray read(const sdonnx_SparseTensor* sparse);
 
   /// ONNX files have no checksums.
   void verify(const NDArray& /*constant*/) const override {}
@@ -31,6 +35,7 @@ class ModelData final : public graph::WeightSource {
   }
 
  private:
+  NDArray readNumbers(const sdonnx_Tensor* tensor, const TensorType& type);
   NDArray readExternal(const sdonnx_Tensor* tensor, const TensorType& type);
   const std::shared_ptr<const MappedFile>& externalFile(const std::string& location);
 

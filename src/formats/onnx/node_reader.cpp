@@ -2,24 +2,38 @@
 
 #include <algorithm>
 
+#include "ops/declarable/control.h"
+#include "ops/declarable/typing.h"
+
 namespace sd::formats::onnx {
 namespace {
 
-enum AttributeType : int32_t { kUnstated = 0, kFloat = 1, kInt = 2, kString = 3, kTensor = 4, kFloats = 6, kInts = 7 };
+enum AttributeType : int32_t {
+  kUnstated = 0,
+  kFloat = 1,
+  kInt = 2,
+  kString = 3,
+  kTensor = 4,
+  kGraph = 5,
+  kFloats = 6,
+  kInts = 7,
+  kStrings = 8
+};
 
 std::string_view nameOf(const sdonnx_Attribute* attribute) { return text(sdonnx_Attribute_name(attribute)); }
 
 }  // namespace
 
 NodeReader::NodeReader(const sdonnx_Node* node, std::vector<ValueId> inputs, int64_t opset, graph::Graph& graph,
-                       ModelData& data)
+                       ModelData& data, ImportSubgraph importSubgraph)
     : name_(text(sdonnx_Node_name(node))),
       inputs_(std::move(inputs)),
       outputs_(items(sdonnx_Node_output, node)),
       attributes_(items(sdonnx_Node_attribute, node)),
       opset_(opset),
       graph_(graph),
-      data_(data) {
+      data_(data),
+      importSubgraph_(importSubgraph) {
   unread_.append(attributes_.begin(), attributes_.end());
   while (!inputs_.empty() && inputs_.back() == kNoValue) inputs_.pop_back();
   if (outputs_.empty()) throw badFile("it has no outputs");
@@ -100,7 +114,38 @@ std::span<const float> NodeReader::reals(std::string_view name) {
   return attribute != nullptr ? items(sdonnx_Attribute_floats, attribute) : std::span<const float>();
 }
 
+std::vector<std::string> NodeReader::strings(std::string_view name) {
+  std::vector<std::string> values;
+  if (const sdonnx_Attribute* attribute = take(name, kStrings)) {
+    for (const upb_StringView value : items(sdonnx_Attribute_strings, attribute)) values.emplace_back(text(value));
+  }
+  return values;
+}
+
+graph::Graph NodeReader::subgraph(std::string_view name) {
+  const sdonnx_Attribute* attribute = take(name, kGraph);
+  if (attribute == nullptr || !sdonnx_Attribute_has_g(attribute)) throw badFile("attribute '{}' is missing", name);
+  return importSubgraph_(sdonnx_Attribute_g(attribute));
+}
+
+ValueId NodeReader::emitCastLike(ValueId value, ValueId like) {
+  return emit(ops::cast_like::kDef, {value, emit(ops::zero_of_type::kDef, {like})});
+}
+
+void NodeReader::finishControl(const ops::OpDef& op, const ops::OpArgs& args, std::vector<ValueId> inputs,
+                               std::vector<graph::Graph> subgraphs) {
+  std::vector<std::string> names;
+  for (const upb_StringView name : outputs_) names.emplace_back(text(name));
+  // Outputs that nothing reads may be left off the end.
+  const size_t given = subgraphs[0].outputs().size();
+  names.resize(std::max(names.size(), &op == &ops::loop::kDef && given > 0 ? given - 1 : given));
+  graph_.addControl(op, std::move(inputs), args, std::move(subgraphs), std::move(names), std::string(name_));
+}
+
 NDArray NodeReader::tensor(std::string_view name) {
+  if (const sdonnx_Attribute* any = take(name); any != nullptr && sdonnx_Attribute_has_sparse_tensor(any)) {
+    return data_.read(sdonnx_Attribute_sparse_tensor(any));
+  }
   const sdonnx_Attribute* attribute = take(name, kTensor);
   const sdonnx_Tensor* value = attribute != nullptr ? sdonnx_Attribute_t(attribute) : nullptr;
   if (value == nullptr) throw badFile("attribute '{}' is missing", name);

@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "array/function_ref.h"
 #include "formats/onnx/model_data.h"
 
 namespace sd::formats::onnx {
@@ -16,8 +17,12 @@ class NodeReader {
  public:
   using Integers = SmallVector<int64_t>;
 
-  NodeReader(const sdonnx_Node* node, std::vector<ValueId> inputs, int64_t opset, graph::Graph& graph, ModelData& data);
+  using ImportSubgraph = FunctionRef<graph::Graph(const sdonnx_Graph*)>;
 
+  NodeReader(const sdonnx_Node* node, std::vector<ValueId> inputs, int64_t opset, graph::Graph& graph, ModelData& data,
+             ImportSubgraph importSubgraph);
+
+  /// Of the node's own domain.
   int64_t opset() const { return opset_; }
 
   /// Throws if the input is left out.
@@ -40,7 +45,10 @@ class NodeReader {
   std::string_view string(std::string_view name, std::string_view fallback);
   Integers integers(std::string_view name);
   std::span<const float> reals(std::string_view name);
+  std::vector<std::string> strings(std::string_view name);
+  /// A sparse one is made dense.
   NDArray tensor(std::string_view name);
+  graph::Graph subgraph(std::string_view name);
   /// Maps a string attribute's value. The first choice is its default.
   template <typename T>
   T choice(std::string_view name, std::initializer_list<std::pair<std::string_view, T>> choices) {
@@ -60,9 +68,17 @@ class NodeReader {
   /// Adds a step on the way to the node's results.
   ValueId emit(const ops::OpDef& op, std::vector<ValueId> inputs, const ops::OpArgs& args = {});
   ValueId emit(NDArray constant) { return graph_.addConstant(std::move(constant)); }
+  /// Adds the nodes of a graph attribute, with `arguments` for its inputs, and gives its outputs.
+  std::vector<ValueId> emitSubgraph(std::string_view name, const std::vector<ValueId>& arguments) {
+    return graph_.addInline(subgraph(name), arguments);
+  }
+  /// Converts `value` to the element type that `like` will have.
+  ValueId emitCastLike(ValueId value, ValueId like);
   /// Adds the op that gives the node's first `count` results.
   void finish(const ops::OpDef& op, std::vector<ValueId> inputs, const ops::OpArgs& args = {}, size_t count = 1);
   void finish(NDArray constant);
+  void finishControl(const ops::OpDef& op, const ops::OpArgs& args, std::vector<ValueId> inputs,
+                     std::vector<graph::Graph> subgraphs);
 
   /// Refuses attributes and inputs that were not read.
   void checkNothingIsLeft() const;
@@ -81,6 +97,7 @@ class NodeReader {
   int64_t opset_;
   graph::Graph& graph_;
   ModelData& data_;
+  ImportSubgraph importSubgraph_;
 };
 
 }  // namespace sd::formats::onnx

@@ -13,8 +13,10 @@ namespace sd::formats::onnx {
 std::optional<graph::Graph> importModel(const std::shared_ptr<const MappedFile>& file,
                                         const std::filesystem::path& path);
 
-/// Copies the array out of a TensorProto; empty if the bytes are not one.
-std::optional<NDArray> decodeTensorFile(std::string_view bytes, const std::filesystem::path& path);
-void saveTensorFile(const NDArray& array, std::string_view name, const std::filesystem::path& path);
+/// Copies a value out of a TensorProto, or out of a SequenceProto or OptionalProto if one is `expected`. Empty if the
+/// bytes are none of these.
+std::optional<NDArray> decodeTensorFile(std::string_view bytes, const std::filesystem::path& path,
+                                        const graph::ValueType& expected);
+void saveTensorFile(const NDArray& value, std::string_view name, bool asOptional, const std::filesystem::path& path);
 
 }  // namespace sd::formats::onnx

@@ -19,7 +19,13 @@ void constant(NodeReader& node) {
   if (node.has("value_floats")) return node.finish(vectorOf(node.reals("value_floats")));
   if (node.has("value_int")) return node.finish(NDArrayFactory::scalar(node.integer("value_int")));
   if (node.has("value_ints")) return node.finish(vectorOf<int64_t>(node.integers("value_ints")));
-  throw unsupported("a string or sparse value");
+  if (node.has("sparse_value")) return node.finish(node.tensor("sparse_value"));
+  if (node.has("value_string")) {
+    return node.finish(NDArrayFactory::strings({}, {std::string(node.string("value_string", ""))}));
+  }
+  if (!node.has("value_strings")) throw badFile("it has no value");
+  const std::vector<std::string> strings = node.strings("value_strings");
+  node.finish(NDArrayFactory::strings({std::ssize(strings)}, strings));
 }
 
 void constantOfShape(NodeReader& node) {

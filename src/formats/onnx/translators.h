@@ -6,6 +6,7 @@ namespace sd::formats::onnx {
 
 /// Turns one ONNX op into ours. It throws an Unsupported error that names only what it refuses: "mode = cubic".
 struct Translator {
+  /// With its domain in front, unless that is the standard one: "com.microsoft.Gelu".
   std::string_view opType;
   void (*translate)(NodeReader&);
   /// Before this opset the op meant something else.
@@ -16,6 +17,8 @@ std::span<const Translator> elementwiseTranslators();
 std::span<const Translator> layerTranslators();
 std::span<const Translator> reductionTranslators();
 std::span<const Translator> shapeTranslators();
+
+std::span<const Translator> valueTranslators();
 
 /// For an op whose inputs are ours, and which has no attributes.
 template <typename Op>

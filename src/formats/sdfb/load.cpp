@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "array/ndarray_factory.h"
 #include "formats/sdfb/checked_weights.h"
 #include "formats/sdfb/hash.h"
 #include "ops/declarable/registry.h"
@@ -45,7 +46,9 @@ std::pair<const fb::File&, std::string_view> open(std::string_view bytes) {
 }
 
 graph::InputType readInputType(const fb::InputType& stored) {
-  graph::InputType type{dataTypeFromNumber(stored.dtype())};
+  const bool isSequence = dataTypeFromNumber(stored.dtype()) == DataType::SEQUENCE;
+  graph::InputType type{dataTypeFromNumber(isSequence ? stored.item_dtype() : stored.dtype()), std::nullopt, isSequence,
+                        stored.is_optional()};
   if (stored.dims() == nullptr) return type;
   auto& dims = type.dims.emplace();
   for (const fb::Dim* dim : *stored.dims()) dims.emplace_back(flatbuffers::GetString(dim->name())).size = dim->size();
@@ -58,8 +61,18 @@ List readList(const flatbuffers::Vector<Stored>* stored) {
   return stored == nullptr ? List() : List(stored->data(), stored->data() + stored->size());
 }
 
+template <typename Table>
+using Tables = flatbuffers::Vector<flatbuffers::Offset<Table>>;
+
+std::vector<std::string> readStrings(const Tables<flatbuffers::String>* stored) {
+  std::vector<std::string> strings;
+  if (stored == nullptr) return strings;
+  for (const flatbuffers::String* text : *stored) strings.push_back(text->str());
+  return strings;
+}
+
 ops::OpArgs readArgs(const fb::Node& node) {
-  ops::OpArgs args;
+  ops::OpArgs args{.sArgs = readStrings(node.s_args())};
   args.iArgs = readList<decltype(args.iArgs)>(node.i_args());
   args.tArgs = readList<decltype(args.tArgs)>(node.t_args());
   args.bArgs = readList<decltype(args.bArgs)>(node.b_args());
@@ -69,37 +82,62 @@ ops::OpArgs readArgs(const fb::Node& node) {
   return args;
 }
 
-void checkOpsAreKnown(const fb::File& description) {
-  std::vector<std::string_view> unknown;
-  for (const fb::Node* node : *description.nodes()) {
+void listUnknownOps(const Tables<fb::Node>& nodes, std::vector<std::string_view>& unknown) {
+  for (const fb::Node* node : nodes) {
     const std::string_view op = node->op()->string_view();
     if (ops::findOp(op) == nullptr && std::ranges::find(unknown, op) == unknown.end()) unknown.push_back(op);
+    if (node->subgraphs() == nullptr) continue;
+    for (const fb::Subgraph* subgraph : *node->subgraphs()) listUnknownOps(*subgraph->nodes(), unknown);
   }
-  if (!unknown.empty()) throw unsupported("unsupported ops: {}", unknown);
 }
 
-/// Rebuilds the graph through its public builder, which checks it.
+/// Rebuilds a graph through its public builder, which checks it.
 class GraphReader {
  public:
-  GraphReader(const fb::File& description, const std::shared_ptr<const MappedFile>& file, const CheckedWeights& weights)
-      : description_(description), file_(file), weights_(weights), ids_(description.values()->size(), kNoValue) {}
+  GraphReader(const Tables<fb::Value>& values, const std::shared_ptr<const MappedFile>& file,
+              const CheckedWeights& weights)
+      : values_(values), file_(file), weights_(weights), ids_(values.size(), kNoValue) {}
 
-  graph::Graph read() && {
-    for (const int32_t index : *description_.inputs()) addInput(index);
+  /// `description` is the file or a subgraph.
+  template <typename Description>
+  graph::Graph read(const Description& description) && {
+    for (const int32_t index : *description.inputs()) addInput(index);
     for (int32_t index = 0; index < std::ssize(ids_); ++index) {
       const fb::Value& value = stored(index);
       if (value.constant() == nullptr || value.input() != nullptr) continue;
       ids_[index] = graph_.addConstant(readTensor(*value.constant()), value.name()->str());
     }
-    for (const fb::Node* node : *description_.nodes()) addNode(*node);
-    for (const int32_t index : *description_.outputs()) graph_.addOutput(defined(index));
+    for (const fb::Node* node : *description.nodes()) addNode(*node);
+    for (const int32_t index : *description.outputs()) {
+      const fb::InputType* declared = stored(index).declared();
+      graph_.addOutput(defined(index), declared != nullptr ? std::optional(readInputType(*declared)) : std::nullopt);
+    }
     return std::move(graph_);
   }
 
  private:
   const fb::Value& stored(int32_t index) const {
     if (index < 0 || index >= std::ssize(ids_)) throw badFile("the graph has no value {}", index);
-    return *description_.values()->Get(index);
+    return *values_.Get(index);
+  }
+
+  /// Moves the captured values from the end of `inputs` into the subgraphs.
+  std::vector<graph::Graph> readSubgraphs(const Tables<fb::Subgraph>& list, std::vector<ValueId>& inputs) const {
+    std::vector<graph::Graph> subgraphs(list.size());
+    for (size_t i = subgraphs.size(); i-- > 0;) {
+      const fb::Subgraph& subgraph = *list.Get(i);
+      if (subgraph.captures()->size() > inputs.size()) throw badFile("a subgraph captures more than its node reads");
+      const size_t kept = inputs.size() - subgraph.captures()->size();
+      GraphReader reader(*subgraph.values(), file_, weights_);
+      size_t next = kept;
+      for (const int32_t index : *subgraph.captures()) {
+        const std::string name = reader.stored(index).name()->str();
+        reader.ids_[index] = reader.graph_.capture(inputs[next++], name);
+      }
+      inputs.resize(kept);
+      subgraphs[i] = std::move(reader).read(subgraph);
+    }
+    return subgraphs;
   }
 
   ValueId defined(int32_t index) const {
@@ -110,6 +148,7 @@ class GraphReader {
 
   NDArray readTensor(const fb::Tensor& tensor) const {
     const TensorType type{dataTypeFromNumber(tensor.dtype()), readList<Shape>(tensor.shape())};
+    if (type.dtype == DataType::UTF8) return NDArrayFactory::strings(type.shape, readStrings(tensor.strings()));
     const std::string_view bytes = weights_.bytesAt(*tensor.data());
     // Bools are read as they are borrowed.
     if (type.dtype == DataType::BOOL) weights_.verify(borrowStored(bytes, {DataType::UINT8, type.shape}, nullptr));
@@ -129,13 +168,19 @@ class GraphReader {
     for (const int32_t index : *node.inputs()) inputs.push_back(index == kNoValue ? kNoValue : defined(index));
     std::vector<std::string> names;
     for (const int32_t index : *node.outputs()) names.push_back(stored(index).name()->str());
-    const std::vector<ValueId> outputs =
-        graph_.addNode(ops::opNamed(node.op()->string_view()), std::move(inputs), readArgs(node), std::move(names),
-                       flatbuffers::GetString(node.name()));
+    const ops::OpDef& op = ops::opNamed(node.op()->string_view());
+    const std::string name = flatbuffers::GetString(node.name());
+    std::vector<ValueId> outputs;
+    if (node.subgraphs() == nullptr) {
+      outputs = graph_.addNode(op, std::move(inputs), readArgs(node), std::move(names), name);
+    } else {
+      std::vector<graph::Graph> subgraphs = readSubgraphs(*node.subgraphs(), inputs);
+      outputs = graph_.addControl(op, std::move(inputs), readArgs(node), std::move(subgraphs), std::move(names), name);
+    }
     for (size_t i = 0; i < outputs.size(); ++i) ids_[node.outputs()->Get(i)] = outputs[i];
   }
 
-  const fb::File& description_;
+  const Tables<fb::Value>& values_;
   const std::shared_ptr<const MappedFile>& file_;
   const CheckedWeights& weights_;
   /// The new id of each stored value.
@@ -153,9 +198,11 @@ bool recognizes(std::string_view bytes) {
 graph::Graph load(const std::shared_ptr<const MappedFile>& file, const std::filesystem::path& path, int threads) {
   file->preferHugePages();
   const auto [description, section] = open(file->bytes());
-  checkOpsAreKnown(description);
+  std::vector<std::string_view> unknown;
+  listUnknownOps(*description.nodes(), unknown);
+  if (!unknown.empty()) throw unsupported("unsupported ops: {}", unknown);
   const auto weights = std::make_shared<const CheckedWeights>(file, description, section, path.native(), threads);
-  graph::Graph graph = GraphReader(description, file, *weights).read();
+  graph::Graph graph = GraphReader(*description.values(), file, *weights).read(description);
   graph.setWeightSource(weights);
   return graph;
 }

@@ -1,6 +1,7 @@
 #include <sdfb_generated.h>
 
 #include <algorithm>
+#include <map>
 
 #include "formats/save_file.h"
 #include "formats/sdfb/hash.h"
@@ -43,16 +44,34 @@ class Section {
   int64_t size_ = 0;
 };
 
-/// Gives each value's extent. Small constants go first: a run from packed weights reads biases and shapes but not the
-/// large originals, and then shares few blocks with them.
-std::vector<fb::Extent> addConstants(const std::vector<graph::Value>& values, Section& section) {
-  std::vector<std::pair<const NDArray*, size_t>> constants;
-  for (size_t id = 0; id < values.size(); ++id) {
-    if (const auto& constant = values[id].constant) constants.emplace_back(&*constant, id);
+void listConstants(const graph::Graph& graph, std::vector<const NDArray*>& constants) {
+  for (const graph::Value& value : graph.values()) {
+    if (!value.constant || value.constant->dataType() == DataType::UTF8) continue;
+    if (isObject(value.constant->dataType())) {
+      throw unsupported("constant '{}' is of type {}, which .sdfb cannot hold", value.name, value.constant->dataType());
+    }
+    constants.push_back(&*value.constant);
   }
-  std::ranges::stable_sort(constants, {}, [](const auto& entry) { return entry.first->desc().bytes(); });
-  std::vector<fb::Extent> extents(values.size());
-  for (const auto& [constant, id] : constants) extents[id] = section.add(*constant);
+  for (const graph::Node& node : graph.nodes()) {
+    for (const auto& subgraph : node.subgraphs) listConstants(*subgraph, constants);
+  }
+}
+
+using Extents = std::map<const NDArray*, fb::Extent>;
+
+/// Small constants go first: a run from packed weights reads biases and shapes but not the large originals, and then
+/// shares few blocks with them. Elements that several subgraphs share are stored once.
+Extents addConstants(const graph::Graph& graph, Section& section) {
+  std::vector<const NDArray*> constants;
+  listConstants(graph, constants);
+  std::ranges::stable_sort(constants, {}, [](const NDArray* constant) { return constant->desc().bytes(); });
+  Extents extents;
+  std::map<const std::byte*, const NDArray*> byAddress;
+  for (const NDArray* constant : constants) {
+    const NDArray* first = byAddress.emplace(constant->buffer(), constant).first->second;
+    extents[constant] =
+        first != constant && first->desc() == constant->desc() ? extents[first] : section.add(*constant);
+  }
   return extents;
 }
 
@@ -63,44 +82,76 @@ Offset<flatbuffers::Vector<Stored>> optionalList(FlatBufferBuilder& builder, con
   return builder.CreateVector<Stored>(items.size(), [&](size_t i) { return static_cast<Stored>(items[i]); });
 }
 
-Offset<fb::InputType> writeInputType(FlatBufferBuilder& builder, const graph::InputType& type) {
-  const auto dtype = static_cast<uint8_t>(type.dtype);
-  if (!type.dims) return fb::CreateInputType(builder, dtype);
-  std::vector<Offset<fb::Dim>> dims;
-  for (const graph::Dim& dim : *type.dims)
-    dims.push_back(fb::CreateDim(builder, dim.size, builder.CreateString(dim.name)));
-  return fb::CreateInputTypeDirect(builder, dtype, &dims);
-}
+class GraphWriter {
+ public:
+  GraphWriter(FlatBufferBuilder& builder, Extents extents) : builder_(builder), extents_(std::move(extents)) {}
 
-Offset<fb::Value> writeValue(FlatBufferBuilder& builder, const graph::Value& value, const fb::Extent& extent) {
-  Offset<fb::Tensor> constant;
-  if (value.constant) {
-    const TensorType& type = value.constant->desc();
-    const auto shape = builder.CreateVector(type.shape.data(), type.shape.size());
-    constant = fb::CreateTensor(builder, static_cast<uint8_t>(type.dtype), shape, &extent);
+  std::vector<Offset<fb::Value>> valuesOf(const graph::Graph& graph) {
+    std::vector<Offset<fb::Value>> values;
+    for (const graph::Value& value : graph.values()) {
+      const Offset<fb::Tensor> constant = value.constant ? write(*value.constant) : 0;
+      const Offset<fb::InputType> input = value.input ? write(*value.input) : 0;
+      const Offset<fb::InputType> declared = value.declared ? write(*value.declared) : 0;
+      values.push_back(fb::CreateValue(builder_, builder_.CreateString(value.name), input, constant, declared));
+    }
+    return values;
   }
-  const Offset<fb::InputType> input = value.input ? writeInputType(builder, *value.input) : 0;
-  return fb::CreateValue(builder, builder.CreateString(value.name), input, constant);
-}
 
-Offset<fb::Node> writeNode(FlatBufferBuilder& builder, const graph::Node& node) {
-  return fb::CreateNode(
-      builder, builder.CreateString(node.name), builder.CreateSharedString(node.op->name.data(), node.op->name.size()),
-      builder.CreateVector(node.inputs), builder.CreateVector(node.outputs),
-      optionalList<int64_t>(builder, node.args.iArgs), optionalList<double>(builder, node.args.tArgs),
-      optionalList<uint8_t>(builder, node.args.bArgs), optionalList<uint8_t>(builder, node.args.dArgs));
-}
+  std::vector<Offset<fb::Node>> nodesOf(const graph::Graph& graph) {
+    std::vector<Offset<fb::Node>> nodes;
+    for (const graph::Node& node : graph.nodes()) nodes.push_back(write(node));
+    return nodes;
+  }
+
+ private:
+  Offset<fb::InputType> write(const graph::ValueType& type) {
+    std::vector<Offset<fb::Dim>> dims;
+    for (const graph::Dim& dim : type.dims.value_or(std::vector<graph::Dim>())) {
+      dims.push_back(fb::CreateDim(builder_, dim.size, builder_.CreateString(dim.name)));
+    }
+    return fb::CreateInputTypeDirect(builder_, static_cast<uint8_t>(type.isSequence ? DataType::SEQUENCE : type.dtype),
+                                     type.dims ? &dims : nullptr,
+                                     type.isSequence ? static_cast<uint8_t>(type.dtype) : 0, type.isOptional);
+  }
+
+  Offset<fb::Tensor> write(const NDArray& constant) {
+    const auto shape = builder_.CreateVector(constant.shape().data(), constant.shape().size());
+    const auto strings =
+        constant.dataType() == DataType::UTF8 ? builder_.CreateVectorOfStrings(constant.toStrings()) : 0;
+    return fb::CreateTensor(builder_, static_cast<uint8_t>(constant.dataType()), shape, &extents_[&constant], strings);
+  }
+
+  Offset<fb::Node> write(const graph::Node& node) {
+    std::vector<Offset<fb::Subgraph>> subgraphs;
+    for (const auto& graph : node.subgraphs) {
+      const auto values = valuesOf(*graph);
+      const auto nodes = nodesOf(*graph);
+      subgraphs.push_back(
+          fb::CreateSubgraphDirect(builder_, &values, &nodes, &graph->inputs(), &graph->outputs(), &graph->captures()));
+    }
+    const ops::OpArgs& args = node.args;
+    return fb::CreateNode(builder_, builder_.CreateString(node.name),
+                          builder_.CreateSharedString(node.op->name.data(), node.op->name.size()),
+                          builder_.CreateVector(node.inputs), builder_.CreateVector(node.outputs),
+                          optionalList<int64_t>(builder_, args.iArgs), optionalList<double>(builder_, args.tArgs),
+                          optionalList<uint8_t>(builder_, args.bArgs), optionalList<uint8_t>(builder_, args.dArgs),
+                          args.sArgs.empty() ? 0 : builder_.CreateVectorOfStrings(args.sArgs),
+                          subgraphs.empty() ? 0 : builder_.CreateVector(subgraphs));
+  }
+
+  FlatBufferBuilder& builder_;
+  Extents extents_;
+};
 
 }  // namespace
 
 void save(const graph::Graph& graph, std::span<const graph::PackedWeight> packed, const std::filesystem::path& path) {
+  if (!graph.captures().empty()) throw badArgument("a graph that captures values can be saved only as a subgraph");
   FlatBufferBuilder builder;
   Section section;
-  const std::vector<fb::Extent> extents = addConstants(graph.values(), section);
-  std::vector<Offset<fb::Value>> values;
-  for (const graph::Value& value : graph.values()) values.push_back(writeValue(builder, value, extents[values.size()]));
-  std::vector<Offset<fb::Node>> nodes;
-  for (const graph::Node& node : graph.nodes()) nodes.push_back(writeNode(builder, node));
+  GraphWriter writer(builder, addConstants(graph, section));
+  const auto values = writer.valuesOf(graph);
+  const auto nodes = writer.nodesOf(graph);
   std::vector<Offset<fb::Packed>> cache;
   for (const graph::PackedWeight& weight : packed) {
     const fb::Extent extent =

@@ -6,6 +6,7 @@
 #include "helpers/cpu/widened.h"
 #include "ops/declarable/normalization.h"
 #include "ops/declarable/pairwise.h"
+#include "ops/declarable/typing.h"
 #include "ops/declarable/unary.h"
 
 namespace sd::cpu {
@@ -172,6 +173,7 @@ void addElementwiseKernels(KernelTable& table) {
       {&ops::elu::kDef, unary<Unary::Elu>},
       {&ops::clipbyvalue::kDef, withHalves<bindClip>},
       {&ops::cast::kDef, bindCast},
+      {&ops::cast_like::kDef, bindCast},
       {&ops::batchnorm::kDef, withHalves<bindBatchNorm>},
   });
   for (const ops::OpDef* op : {&ops::relu::kDef, &ops::relu6::kDef, &ops::lrelu::kDef, &ops::sigmoid::kDef,
