@@ -55,9 +55,11 @@ struct PackedWeight {
 struct MemoryUse {
   /// Packed weights and aligned copies of constants.
   int64_t weightBytes = 0;
-  /// Arenas that wait for the next runs.
+  /// Arenas, and memory for values between stages, that wait for the next runs.
   int64_t spareArenaBytes = 0;
   int64_t cachedPlans = 0;
+  /// Since the model was loaded. It stays level while runs meet only shapes that are cached.
+  int64_t plansMade = 0;
 };
 
 struct Profile;
@@ -74,12 +76,13 @@ class Model {
 
   /// Inputs may have any strides. The results are new c-order arrays.
   NamedArrays run(const NamedArrays& inputs) const;
-  /// The same by position, without looking up names. A null input takes its default.
+  /// The same by position, without looking up names. A null input takes its default, or is none if it is optional.
   std::vector<NDArray> run(std::span<const NDArray* const> inputs) const;
   NamedArrays run(const NamedArrays& inputs, const RunOptions& options) const;
   std::vector<NDArray> run(std::span<const NDArray* const> inputs, const RunOptions& options) const;
 
   /// Infers the outputs' types for inputs like these, and plans that shape ahead of its first run.
+  /// A model of several stages has to be run for that, and for describe().
   ops::TensorTypes prepare(const NamedArrays& inputs) const;
 
   /// The steps that a run on inputs like these takes.

@@ -7,7 +7,7 @@
 
 namespace sd::graph {
 
-/// One kernel call of a plan.
+/// One kernel call of a plan, or a node that is called directly.
 struct StepSummary {
   /// For a copy, the node or output that needs it.
   std::string node;
@@ -25,6 +25,10 @@ struct StepSummary {
   /// The part of `bytes` that constants make up.
   int64_t weightBytes = 0;
   int64_t scratchBytes = 0;
+  /// Most models are one stage. Others are cut where a shape depends on data, and around subgraphs.
+  int stage = 0;
+  /// More than 1 in a loop. The figures above are those of the first call.
+  int64_t calls = 1;
 };
 
 /// What a model runs for one input signature. Views, and values known before the run, are no steps.

@@ -60,4 +60,28 @@ std::vector<NDArray> evaluate(const ops::OpCall& call, const ops::TensorTypes& t
   return ops::DeclarableOp(call.def).evaluate(inputs, call.args, options);
 }
 
+std::vector<NDArray> evaluateNode(const Node& node, std::span<const NDArray* const> inputs,
+                                  const ops::KernelOptions& options) {
+  if (node.op->compute == nullptr) {
+    SmallVector<ops::Operand> operands;
+    for (const NDArray* input : inputs) operands.push_back({input != nullptr ? &input->desc() : nullptr, input});
+    const ops::OpCall call{*node.op, node.args, operands};
+    return evaluate(call, inferNode(node, call), options);
+  }
+  std::vector<NDArray> results =
+      ops::DeclarableOp(*node.op).evaluate({inputs.begin(), inputs.end()}, node.args, options);
+  if (results.size() < node.outputs.size()) {
+    throw badArgument("gives {} outputs, not {}", results.size(), node.outputs.size());
+  }
+  results.resize(node.outputs.size());
+  return results;
+}
+
+bool truthOf(const NDArray& condition) {
+  if (condition.lengthOf() != 1 || (condition.dataType() != DataType::BOOL && !isInteger(condition.dataType()))) {
+    throw badType("the condition must be one bool, not {}", condition.desc());
+  }
+  return condition.dataType() == DataType::BOOL ? *condition.buffer() != std::byte{0} : condition.e<bool>(0);
+}
+
 }  // namespace sd::graph

@@ -17,4 +17,11 @@ ops::TensorTypes inferNode(const Node& node, const ops::OpCall& call);
 std::vector<NDArray> evaluate(const ops::OpCall& call, const ops::TensorTypes& types,
                               const ops::KernelOptions& options);
 
+/// The same for any op but a control op, on a node's inputs, which are null where they are left out.
+std::vector<NDArray> evaluateNode(const Node& node, std::span<const NDArray* const> inputs,
+                                  const ops::KernelOptions& options);
+
+/// The value of a condition. Throws unless it is one bool or integer.
+bool truthOf(const NDArray& condition);
+
 }  // namespace sd::graph

@@ -28,21 +28,26 @@ AxisOrder orderForReshape(const TensorDesc& from, const Shape& to) {
   return order;
 }
 
+// Values that may be objects are kept from programs, so one arrives only if a loop changes the type that it carries.
+void checkIsPlain(const TensorType* type) {
+  if (type != nullptr && isObject(type->dtype)) throw badType("a value that began as numbers has become {}", *type);
+}
+
 class Layout {
  public:
   Layout(const Program& program, WeightStore& weights, const Signature& signature, const Refused& refused)
       : program_(program), weights_(weights), refused_(refused) {
     constexpr size_t kUsualDistinct = 64;
     const size_t nodeCount = program.instructions().size();
-    schedule_.tensors.reserve(program.graph().values().size() + 16);
-    schedule_.tensors.resize(program.graph().values().size());
+    schedule_.tensors.reserve(program.valueCount() + 16);
+    schedule_.tensors.resize(program.valueCount());
     schedule_.descs.reserve(kUsualDistinct);
     outcomes_.reserve(kUsualDistinct);
     schedule_.buffers.reserve(nodeCount);
     schedule_.tasks.reserve(nodeCount);
     schedule_.operands.reserve(4 * nodeCount);
     for (const Program::Constant& constant : program.constants()) {
-      schedule_.tensors[constant.id] = {.desc = constant.desc, .known = constant.array, .isConstant = true};
+      schedule_.tensors[constant.id] = {.desc = constant.desc, .known = constant.array, .weight = constant.weight};
     }
     for (size_t i = 0; i < signature.inputs().size(); ++i) addInput(i, signature.inputs()[i]);
   }
@@ -72,7 +77,7 @@ class Layout {
   };
 
   void addInput(size_t position, const Signature::Input& input) {
-    const ValueId id = program_.graph().inputs()[position];
+    const ValueId id = program_.inputs()[position];
     if (input.contents) {
       schedule_.tensors[id] = {&input.contents->desc(), &*input.contents};
     } else if (input.given) {
@@ -83,6 +88,7 @@ class Layout {
   }
 
   void visit(const Instruction& instruction) {
+    if (!instruction.blocks.empty()) return takeBranch(instruction);
     const Outcome* outcome = refused_.contains(&instruction) ? nullptr : &findOutcome(instruction);
     if (outcome == nullptr || outcome->kind == Outcome::Kind::Unfused) {
       for (const Instruction& part : instruction.unfused) visit(part);
@@ -95,6 +101,22 @@ class Layout {
     }
     if (outcome->kind == Outcome::Kind::Task) {
       schedule_.tasks.push_back(schedule_.makeTask(&instruction, false, instruction.inputs, instruction.outputs));
+    }
+  }
+
+  void takeBranch(const Instruction& branch) {
+    const ops::Operand condition{schedule_.tensors[branch.inputs[0]].desc, contentsOf(branch.inputs[0])};
+    bool holds = false;
+    try {
+      holds = truthOf(ops::OpCall{*branch.op, branch.node->args, {&condition, 1}}.value(0));
+    } catch (const Error& error) {
+      throw error.within(toString(*branch.node));
+    }
+    const Block& block = branch.blocks[holds ? 0 : 1];
+    for (const Instruction& part : block.instructions) visit(part);
+    for (size_t i = 0; i < block.outputs.size(); ++i) {
+      const Schedule::Tensor& tensor = schedule_.tensors[branch.outputs[i]] = schedule_.tensors[block.outputs[i]];
+      if (tensor.buffer != Schedule::kNone) schedule_.buffers[tensor.buffer].hasViews = true;
     }
   }
 
@@ -140,16 +162,16 @@ class Layout {
 
   const NDArray* contentsOf(ValueId id) {
     const Schedule::Tensor& tensor = schedule_.tensors[id];
-    return tensor.isConstant ? &weights_.aligned(id) : tensor.known;
+    return tensor.isConstant() ? &weights_.aligned(tensor.weight) : tensor.known;
   }
 
   Outcome decide(const Instruction& instruction, bool allKnown) {
     const Node& node = *instruction.node;
     const ops::OpDef& op = *node.op;
-    SmallVector<ops::Operand> operands(node.inputs.size());
+    SmallVector<ops::Operand> operands(instruction.inputs.size());
     bool small = true;
     for (size_t i = 0; i < operands.size(); ++i) {
-      const ValueId id = node.inputs[i];
+      const ValueId id = instruction.inputs[i];
       if (id == kNoValue) continue;
       operands[i] = {schedule_.tensors[id].desc, op.readsForShape(i) ? contentsOf(id) : nullptr};
       small = small && operands[i].desc->length() <= kSmallElements;
@@ -157,12 +179,14 @@ class Layout {
     const ops::OpCall call{op, node.args, operands};
     const ops::TensorTypes types = inferNode(node, call);
     for (const TensorType& type : types) small = small && type.length() <= kSmallElements;
+    for (const ops::Operand& operand : operands) checkIsPlain(operand.desc);
+    for (const TensorType& type : types) checkIsPlain(&type);
 
     Outcome outcome;
     const bool isWorthKnowing = instruction.decidesShapes || small || op.view != nullptr;
     if (!op.isRandom && (op.ignoresContents || (allKnown && isWorthKnowing))) {
       for (size_t i = 0; i < operands.size() && !op.ignoresContents; ++i) {
-        if (call.has(i)) operands[i].value = contentsOf(node.inputs[i]);
+        if (call.has(i)) operands[i].value = contentsOf(instruction.inputs[i]);
       }
       outcome.kind = Outcome::Kind::Known;
       for (const NDArray& result : evaluate(call, types, program_.options())) {

@@ -1,10 +1,8 @@
 #include "graph/model.h"
 
 #include "execution/thread_pool.h"
-#include "graph/model_impl.h"
-#include "graph/passes/passes.h"
-#include "graph/stopwatch.h"
-#include "ops/declarable/declarable_op.h"
+#include "graph/execution.h"
+#include "graph/trace.h"
 
 namespace sd::graph {
 namespace {
@@ -29,31 +27,50 @@ std::vector<ValueId> chooseOutputs(const Graph& graph, const std::vector<std::st
   return outputs;
 }
 
+std::vector<ModelInput> inputsOf(const Graph& graph) {
+  std::vector<ModelInput> inputs;
+  for (const ValueId id : graph.inputs()) {
+    const Value& value = graph.values()[id];
+    inputs.push_back({value.name, value.input.value_or(ValueType{}), value.constant.has_value()});
+  }
+  return inputs;
+}
+
+std::vector<ModelOutput> outputsOf(const Graph& graph, const std::vector<ValueId>& chosen) {
+  std::vector<ModelOutput> outputs;
+  outputs.reserve(chosen.size());
+  for (const ValueId id : chosen) outputs.push_back({graph.values()[id].name, graph.values()[id].declared});
+  return outputs;
+}
+
 // Arrays that stand for inputs of fixed shape, for planning alone; nothing if a plan needs more than their types.
-std::optional<NamedArrays> placeholders(const Program& program) {
+std::optional<NamedArrays> placeholders(const CompiledModel& model) {
   static constexpr int64_t kNeverRead = 0;
+  if (model.stages.only == nullptr) return std::nullopt;
+  const Program& program = *model.stages.only->program;
   NamedArrays arrays;
-  for (const ValueId id : program.graph().inputs()) {
-    const Value& value = program.graph().values()[id];
-    if (value.constant || !value.input) continue;
-    const std::optional<TensorType> type = value.input->fixed();
-    if (!type || isObject(type->dtype) || program.decidesShapes(id)) return std::nullopt;
-    arrays.emplace(value.name, NDArray::borrow(&kNeverRead, TensorDesc::dense(*type)));
+  for (size_t i = 0; i < model.inputs.size(); ++i) {
+    if (model.inputs[i].hasDefault) continue;
+    const std::optional<TensorType> type = model.inputs[i].type.fixed();
+    if (!type || isObject(type->dtype) || program.decidesShapes(program.inputs()[i])) return std::nullopt;
+    arrays.emplace(model.inputs[i].name, NDArray::borrow(&kNeverRead, TensorDesc::dense(*type)));
   }
   return arrays;
 }
 
 }  // namespace
 
-Model::Impl::Impl(Rewriter::Result rewritten, std::vector<std::string> outputNames, const ops::KernelOptions& options)
-    : program(std::move(rewritten), options), outputNames(std::move(outputNames)), weights(program) {
-  for (const ValueId id : program.graph().inputs()) {
-    const Value& value = program.graph().values()[id];
-    inputs.push_back({value.name, value.input.value_or(InputType{}), value.constant.has_value()});
-  }
-}
+CompiledModel::CompiledModel(Graph graph, const std::vector<ValueId>& chosen, const ModelOptions& modelOptions)
+    : options(modelOptions.kernels),
+      inputs(inputsOf(graph)),
+      outputs(outputsOf(graph, chosen)),
+      outputNames(namesOf(graph, chosen)),
+      weights(options),
+      lowered(lower(std::move(graph), chosen, modelOptions, weights)),
+      stages(cutIntoStages(lowered, weights, options)),
+      plans(stages.count) {}
 
-SmallVector<const NDArray*> Model::Impl::byPosition(const NamedArrays& named) const {
+SmallVector<const NDArray*> CompiledModel::byPosition(const NamedArrays& named) const {
   SmallVector<const NDArray*> arrays;
   size_t used = 0;
   for (const ModelInput& input : inputs) {
@@ -62,77 +79,55 @@ SmallVector<const NDArray*> Model::Impl::byPosition(const NamedArrays& named) co
     used += found != named.end() ? 1 : 0;
   }
   if (used == named.size()) return arrays;
-  const std::vector<std::string> names = namesOf(program.graph(), program.graph().inputs());
+  const std::vector<std::string> names = namesOf(lowered.graphs[0], lowered.graphs[0].inputs());
   const auto unknown =
       std::ranges::find_if(named, [&](const auto& entry) { return std::ranges::count(names, entry.first) == 0; });
   throw badArgument("the model has no input named '{}'; its inputs are {}", unknown->first, names);
 }
 
-void Model::Impl::check(InputArrays arrays) const {
+void CompiledModel::check(InputArrays arrays) const {
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (arrays[i] != nullptr) {
       inputs[i].type.check(inputs[i].name, *arrays[i]);
-    } else if (!inputs[i].hasDefault) {
+    } else if (!inputs[i].hasDefault && !inputs[i].type.isOptional) {
       throw badArgument("input '{}' is missing; it must be {}", inputs[i].name, inputs[i].type);
     }
   }
 }
 
-std::shared_ptr<const Plan> Model::Impl::planFor(InputArrays arrays) {
-  if (arrays.size() != inputs.size()) {
-    throw badArgument("the model takes {} inputs, not {}: {}", inputs.size(), arrays.size(),
-                      namesOf(program.graph(), program.graph().inputs()));
-  }
+std::shared_ptr<const Plan> CompiledModel::planFor(const Program& program, InputArrays arrays) {
   const uint64_t hash = Signature::hashOf(program, arrays);
-  if (std::shared_ptr<const Plan> cached = plans.find(hash, arrays)) return cached;
-  check(arrays);
+  if (std::shared_ptr<const Plan> cached = plans.find(hash, program, arrays)) return cached;
+  // Inputs that match a plan have been checked before.
+  if (stages.only != nullptr) check(arrays);
   const Stopwatch stopwatch;
   const FlushDenormals flush;
   std::shared_ptr<const Plan> plan = makePlan(program, weights, arrays);
-  if (firstPlanSeconds == 0) {
-    firstPlanSeconds = stopwatch.seconds();
+  if (plansMade++ < stages.count) {
+    firstPlanSeconds += stopwatch.seconds();
     firstPackSeconds = std::min<double>(weights.secondsSpent(), firstPlanSeconds);
   }
   plans.add(hash, plan);
   return plan;
 }
 
-std::vector<NDArray> Model::Impl::run(InputArrays arrays, const RunOptions& options) {
+std::vector<NDArray> CompiledModel::run(InputArrays arrays, const RunOptions& runOptions, Trace* trace) {
+  if (arrays.size() != inputs.size()) {
+    throw badArgument("the model takes {} inputs, not {}: {}", inputs.size(), arrays.size(),
+                      namesOf(lowered.graphs[0], lowered.graphs[0].inputs()));
+  }
   const auto isMisaligned = [](const NDArray* array) { return array != nullptr && !array->isAligned(); };
   if (std::ranges::any_of(arrays, isMisaligned)) [[unlikely]] {
     std::list<NDArray> copies;
     SmallVector<const NDArray*> aligned;
     for (const NDArray* array : arrays)
       aligned.push_back(isMisaligned(array) ? &copies.emplace_back(array->dup()) : array);
-    return run(aligned, options);
+    return run(aligned, runOptions, trace);
   }
   const ThreadPool::Caller caller;
   const FlushDenormals flush;
   const RunStatePool::Lease state = states.borrow();
-  if (state->plan() == nullptr || !state->plan()->signature.matches(arrays)) state->setPlan(planFor(arrays));
-  std::vector<NDArray> results = state->begin(arrays);
-  if (!options.outputs.empty() && options.outputs.size() != results.size()) {
-    throw badArgument("the model gives {} outputs, not {}: {}", results.size(), options.outputs.size(), outputNames);
-  }
-  if (options.cancellation == nullptr && !options.deadline) {
-    state->runSteps(0, state->plan()->steps.size());
-  } else {
-    for (size_t i = 0; i < state->plan()->steps.size(); ++i) {
-      if (options.cancellation != nullptr && options.cancellation->isCancelled()) {
-        throw Error(ErrorKind::Cancelled, "the run was cancelled");
-      }
-      if (options.deadline && std::chrono::steady_clock::now() >= *options.deadline) {
-        throw Error(ErrorKind::Cancelled, "the run passed its deadline");
-      }
-      state->runSteps(i, i + 1);
-    }
-  }
-  for (size_t i = 0; i < options.outputs.size(); ++i) {
-    if (options.outputs[i] == nullptr) continue;
-    ops::checkOutput(options.outputs[i], results[i].desc(), i);
-    results[i] = options.outputs[i]->assign(results[i]);
-  }
-  return results;
+  return Execution(*this, *state, runOptions, trace).run(arrays);
 }
 
 Model::Model(Graph graph, const ModelOptions& options) {
@@ -140,20 +135,16 @@ Model::Model(Graph graph, const ModelOptions& options) {
     ops::checkOptions(options.kernels);
     const Stopwatch stopwatch;
     const FlushDenormals flush;
-    std::vector<ValueId> outputs = chooseOutputs(graph, options.outputs);
-    std::vector<std::string> outputNames = namesOf(graph, outputs);
-    std::vector<ModelOutput> declared;
-    for (const ValueId id : outputs) declared.push_back({graph.values()[id].name, graph.values()[id].declared});
-    Rewriter rewriter(std::move(graph), std::move(outputs), options.kernels);
-    options.optimize ? optimize(rewriter) : removeDeadCode(rewriter);
-    impl_ = std::make_shared<Impl>(std::move(rewriter).finish(), std::move(outputNames), options.kernels);
+    const std::vector<ValueId> outputs = chooseOutputs(graph, options.outputs);
+    impl_ = std::make_shared<Impl>(std::move(graph), outputs, options);
     impl_->rewriteSeconds = stopwatch.seconds();
-    impl_->outputs = std::move(declared);
-    const std::optional<NamedArrays> arrays = placeholders(impl_->program);
+    const std::optional<NamedArrays> arrays = placeholders(*impl_);
     if (!arrays) return;
     const ops::TensorTypes types = prepare(*arrays);
     for (size_t i = 0; i < types.size(); ++i) {
-      impl_->outputs[i].type = {types[i].dtype, std::vector<Dim>(types[i].shape.begin(), types[i].shape.end())};
+      std::optional<ValueType>& type = impl_->outputs[i].type;
+      const Shape& shape = types[i].shape;
+      type = {types[i].dtype, std::vector<Dim>(shape.begin(), shape.end()), false, type && type->isOptional};
     }
   });
 }
@@ -181,18 +172,30 @@ std::vector<NDArray> Model::run(std::span<const NDArray* const> inputs, const Ru
 
 ops::TensorTypes Model::prepare(const NamedArrays& inputs) const {
   return reportingOutOfMemory([&] {
-    const std::shared_ptr<const Plan> plan = impl_->planFor(impl_->byPosition(inputs));
-    return ops::TensorTypes(plan->results.begin(), plan->results.end());
+    const SmallVector<const NDArray*> arrays = impl_->byPosition(inputs);
+    ops::TensorTypes types;
+    if (impl_->stages.only == nullptr) {
+      for (const NDArray& result : impl_->run(arrays, {})) types.push_back(result.desc());
+      return types;
+    }
+    const std::shared_ptr<const Plan> plan = impl_->planFor(*impl_->stages.only->program, arrays);
+    for (const Plan::Result& result : plan->results) types.push_back(result.desc);
+    return types;
   });
 }
 
 PlanSummary Model::describe(const NamedArrays& inputs) const {
   return reportingOutOfMemory([&] {
     const SmallVector<const NDArray*> arrays = impl_->byPosition(inputs);
+    if (impl_->stages.only == nullptr) {
+      Trace trace(impl_->weights);
+      impl_->run(arrays, {}, &trace);
+      return trace.summary();
+    }
     impl_->check(arrays);
     const FlushDenormals flush;
     PlanSummary summary;
-    makePlan(impl_->program, impl_->weights, arrays, &summary);
+    makePlan(*impl_->stages.only->program, impl_->weights, arrays, &summary);
     return summary;
   });
 }
@@ -202,7 +205,8 @@ std::vector<PackedWeight> Model::packedWeights() const {
 }
 
 MemoryUse Model::memoryUse() const {
-  return {impl_->weights.bytes(), impl_->states.idleArenaBytes(), static_cast<int64_t>(impl_->plans.size())};
+  return {impl_->weights.bytes(), impl_->states.idleArenaBytes(), static_cast<int64_t>(impl_->plans.size()),
+          impl_->plansMade};
 }
 
 void Model::releaseSpareMemory() const { impl_->states.releaseIdle(); }

@@ -6,6 +6,7 @@
 #include "graph/model.h"
 #include "graph/plan_cache.h"
 #include "graph/run_state.h"
+#include "graph/stages.h"
 
 namespace sd::graph {
 
@@ -18,28 +19,39 @@ auto reportingOutOfMemory(const Action& action) {
   }
 }
 
-class Model::Impl {
+class Trace;
+
+/// What all runs of a model share.
+class CompiledModel {
  public:
-  Impl(Rewriter::Result rewritten, std::vector<std::string> outputNames, const ops::KernelOptions& options);
+  CompiledModel(Graph graph, const std::vector<ValueId>& chosen, const ModelOptions& modelOptions);
 
   SmallVector<const NDArray*> byPosition(const NamedArrays& named) const;
   /// Throws unless the graph accepts these.
   void check(InputArrays arrays) const;
-  std::shared_ptr<const Plan> planFor(InputArrays arrays);
-  std::vector<NDArray> run(InputArrays arrays, const RunOptions& options);
+  std::shared_ptr<const Plan> planFor(const Program& program, InputArrays arrays);
+  std::vector<NDArray> run(InputArrays arrays, const RunOptions& runOptions, Trace* trace = nullptr);
 
-  const Program program;
+  const ops::KernelOptions options;
   std::vector<ModelInput> inputs;
   std::vector<ModelOutput> outputs;
-  const std::vector<std::string> outputNames;
+  std::vector<std::string> outputNames;
   WeightStore weights;
+  Lowered lowered;
+  const Stages stages;
   PlanCache plans;
   RunStatePool states;
 
   double rewriteSeconds = 0;
-  /// Making the first plan, and the part of that which went into weights.
+  /// Making the first plans, as many as there are stages, and the part of that which went into weights.
   std::atomic<double> firstPlanSeconds = 0;
   std::atomic<double> firstPackSeconds = 0;
+  std::atomic<int64_t> plansMade = 0;
+};
+
+class Model::Impl : public CompiledModel {
+ public:
+  using CompiledModel::CompiledModel;
 };
 
 }  // namespace sd::graph

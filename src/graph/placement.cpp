@@ -16,19 +16,26 @@ bool fillsItsBuffer(const Schedule& schedule, const Tensor& tensor) {
   return buffer.home == Home::Arena && tensor.offset == 0 && tensor.desc->bytes() == buffer.bytes;
 }
 
-void placeResults(Schedule& schedule, std::span<const ValueId> outputs) {
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    ValueId result = outputs[i];
-    const Tensor tensor = schedule.tensors[result];
-    if (!fillsItsBuffer(schedule, tensor) || !tensor.desc->isDense()) {
-      result = schedule.addTensor({});
-      schedule.allocate(result, schedule.intern(TensorDesc::dense(*tensor.desc)));
-      schedule.tasks.push_back(schedule.makeCopy(nullptr, outputs[i], result));
+std::vector<ValueId> placeResults(Schedule& schedule, std::span<const Program::Output> outputs) {
+  std::vector<ValueId> results(outputs.size());
+  // Dense outputs go first, since each must own its buffer.
+  for (const bool isDense : {true, false}) {
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (outputs[i].isDense != isDense) continue;
+      ValueId& result = results[i] = outputs[i].id;
+      const Tensor tensor = schedule.tensors[result];
+      if (isDense && (!fillsItsBuffer(schedule, tensor) || !tensor.desc->isDense())) {
+        result = schedule.addTensor({});
+        schedule.allocate(result, schedule.intern(TensorDesc::dense(*tensor.desc)));
+        schedule.tasks.push_back(schedule.makeCopy(nullptr, outputs[i].id, result));
+      }
+      const int32_t buffer = schedule.tensors[result].buffer;
+      if (buffer == Schedule::kNone || schedule.buffers[buffer].home != Home::Arena) continue;
+      schedule.buffers[buffer].home = Home::Result;
+      schedule.buffers[buffer].position = static_cast<int32_t>(i);
     }
-    Schedule::Buffer& buffer = schedule.buffers[schedule.tensors[result].buffer];
-    buffer.home = Home::Result;
-    buffer.position = static_cast<int32_t>(i);
   }
+  return results;
 }
 
 // Such tasks feed only a shape, or only the parts of a fused node.
@@ -84,11 +91,11 @@ class ConcatPlacement {
   }
 
   void placeInputs(const Task& task, std::vector<Task>& copies) {
-    const Node& node = *task.instruction->node;
-    Tensor slice = resolved(schedule_.tensors[node.outputs[0]]);
+    const Instruction& concat = *task.instruction;
+    Tensor slice = resolved(schedule_.tensors[concat.outputs[0]]);
     const TensorDesc& whole = *slice.desc;
-    const int axis = normalizeAxis(node.args.i(0, 0), whole.rank());
-    for (const ValueId id : node.inputs) {
+    const int axis = normalizeAxis(concat.node->args.i(0, 0), whole.rank());
+    for (const ValueId id : concat.inputs) {
       const TensorDesc& piece = *schedule_.tensors[id].desc;
       if (piece.length() == 0) continue;
       slice.desc = schedule_.intern({piece, whole.strides});
@@ -117,12 +124,13 @@ class ConcatPlacement {
 
 }  // namespace
 
-void place(Schedule& schedule, std::span<const ValueId> outputs) {
-  placeResults(schedule, outputs);
+std::vector<ValueId> place(Schedule& schedule, std::span<const Program::Output> outputs) {
+  std::vector<ValueId> results = placeResults(schedule, outputs);
   dropUnreadTasks(schedule);
   if (std::ranges::any_of(schedule.tasks, [&](const Task& task) { return ConcatPlacement::applies(schedule, task); })) {
     ConcatPlacement(schedule).run();
   }
+  return results;
 }
 
 }  // namespace sd::graph

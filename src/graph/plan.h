@@ -22,6 +22,19 @@ struct Plan {
     int64_t offset;
   };
 
+  struct Result {
+    /// New memory, a view of another result or of an input, or an array that was known ahead.
+    enum class Source : uint8_t { New, Result, Input, Known };
+    TensorDesc desc;
+    Source source = Source::New;
+    /// Which result or input, or which of `computed`.
+    int32_t position = 0;
+    /// Of the first element, from the start of the new memory or from the first element of the other array.
+    int64_t offset = 0;
+    /// Of the new memory.
+    int64_t bytes = 0;
+  };
+
   Signature signature;
   std::vector<Step> steps;
   /// For each step, the node to blame for an error, or null.
@@ -35,14 +48,14 @@ struct Plan {
 
   /// The arena starts with the kernels' scratch memory.
   int64_t arenaBytes = 0;
-  std::vector<TensorDesc> results;
-  /// Values computed while planning that steps read.
+  std::vector<Result> results;
+  /// Values computed while planning that steps read, or that are results.
   std::vector<NDArray> computed;
   /// An estimate of the memory that the plan itself takes.
   int64_t bytes = 0;
 };
 
-/// The inputs have been checked against the graph's. Fills `summary` if it is given.
+/// Fills `summary` if it is given.
 std::shared_ptr<const Plan> makePlan(const Program& program, WeightStore& weights, InputArrays inputs,
                                      PlanSummary* summary = nullptr);
 

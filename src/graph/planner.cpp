@@ -10,6 +10,8 @@ namespace {
 
 // A step's share of its plan's memory, the kernel's closure included.
 constexpr int64_t kBytesPerStep = 512;
+// The same for an input, a result or a known value, apart from its elements.
+constexpr int64_t kBytesPerArray = 384;
 
 using Home = Schedule::Home;
 using Task = Schedule::Task;
@@ -27,7 +29,9 @@ class Binder final : ops::WeightPacker {
         lives_(schedule.buffers.size()) {}
 
   // Adds to `refused` the fused instructions that found no kernel; the plan is then of no use.
-  void run(Refused& refused) {
+  void run(std::span<const ValueId> results, Refused& refused) {
+    plan_.results.reserve(results.size());
+    for (int32_t i = 0; i < std::ssize(results); ++i) plan_.results.push_back(describeResult(results, i));
     for (const Task& task : schedule_.tasks) {
       forEachArenaBuffer(task, [&](int32_t buffer) { lives_[buffer].lastUse = &task; });
     }
@@ -69,8 +73,8 @@ class Binder final : ops::WeightPacker {
   std::shared_ptr<const std::byte> pack(const NDArray& source, std::string_view recipe, int64_t bytes,
                                         Fill fill) override {
     for (const ValueId id : boundInputs_) {
-      if (id != kNoValue && schedule_.tensors[id].isConstant && schedule_.tensors[id].known == &source) {
-        return weights_.pack(id, recipe, bytes, fill);
+      if (id != kNoValue && schedule_.tensors[id].isConstant() && schedule_.tensors[id].known == &source) {
+        return weights_.pack(schedule_.tensors[id].weight, recipe, bytes, fill);
       }
     }
     std::shared_ptr<std::byte> packed = allocateBytes(bytes);
@@ -167,18 +171,41 @@ class Binder final : ops::WeightPacker {
     std::byte*& address = plan_.addresses.emplace_back();
     if (id == kNoValue) return;
     const Tensor& tensor = schedule_.tensors[id];
-    if (tensor.isConstant) {
-      address = (isTable ? weights_.table(id) : weights_.aligned(id)).buffer();
+    if (tensor.isConstant()) {
+      address = (isTable ? weights_.table(tensor.weight) : weights_.aligned(tensor.weight)).buffer();
     } else if (tensor.known != nullptr) {
-      address = plan_.computed.emplace_back(*tensor.known).buffer();
-      const ByteRange range = tensor.desc->byteRange();
-      plan_.bytes += range.end - range.begin;
+      address = keep(tensor).buffer();
     } else if (const Schedule::Buffer& buffer = schedule_.buffers[tensor.buffer]; buffer.home == Home::Arena) {
       plan_.inArena.push_back({entry, 0, lives_[tensor.buffer].offset + tensor.offset});
+    } else if (buffer.home == Home::Input) {
+      plan_.inInputs.push_back({entry, buffer.position, tensor.offset});
     } else {
-      (buffer.home == Home::Input ? plan_.inInputs : plan_.inResults)
-          .push_back({entry, buffer.position, tensor.offset});
+      plan_.inResults.push_back({entry, buffer.position, tensor.offset - plan_.results[buffer.position].offset});
     }
+  }
+
+  const NDArray& keep(const Tensor& known) {
+    if (known.isConstant()) return plan_.computed.emplace_back(weights_.aligned(known.weight));
+    const ByteRange range = known.desc->byteRange();
+    plan_.bytes += kBytesPerArray + range.end - range.begin;
+    return plan_.computed.emplace_back(*known.known);
+  }
+
+  Plan::Result describeResult(std::span<const ValueId> results, int32_t position) {
+    using Source = Plan::Result::Source;
+    const Tensor& tensor = schedule_.tensors[results[position]];
+    if (tensor.buffer == Schedule::kNone) {
+      keep(tensor);
+      return {*tensor.desc, Source::Known, static_cast<int32_t>(plan_.computed.size() - 1)};
+    }
+    const Schedule::Buffer& buffer = schedule_.buffers[tensor.buffer];
+    if (buffer.home == Home::Input) return {*tensor.desc, Source::Input, buffer.position, tensor.offset};
+    if (buffer.position != position) {
+      const int64_t base = schedule_.tensors[results[buffer.position]].offset;
+      return {*tensor.desc, Source::Result, buffer.position, tensor.offset - base};
+    }
+    const bool isDense = program_.outputs()[position].isDense;
+    return {isDense ? TensorDesc::dense(*tensor.desc) : *tensor.desc, Source::New, 0, tensor.offset, buffer.bytes};
   }
 
   const Program& program_;
@@ -200,15 +227,13 @@ std::shared_ptr<const Plan> makePlan(const Program& program, WeightStore& weight
   for (Refused refused;;) {
     auto plan = std::make_shared<Plan>(Plan{Signature(program, inputs)});
     Schedule schedule = layOut(program, weights, plan->signature, refused);
-    for (const ValueId output : program.graph().outputs()) {
-      plan->results.push_back(TensorDesc::dense(*schedule.tensors[output].desc));
-    }
-    place(schedule, program.graph().outputs());
+    const std::vector<ValueId> results = place(schedule, program.outputs());
     if (summary != nullptr) summary->steps.clear();
     const size_t refusedBefore = refused.size();
-    Binder(program, weights, schedule, *plan, summary).run(refused);
+    Binder(program, weights, schedule, *plan, summary).run(results, refused);
     if (refused.size() > refusedBefore) continue;
 
+    plan->bytes += kBytesPerArray * (1 + std::ssize(inputs) + std::ssize(results));
     for (const Signature::Input& input : plan->signature.inputs())
       plan->bytes += input.contents ? input.desc.bytes() : 0;
     if (summary != nullptr) summary->arenaBytes = plan->arenaBytes;

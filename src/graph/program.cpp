@@ -1,6 +1,23 @@
 #include "graph/program.h"
 
+#include <ranges>
+
 namespace sd::graph {
+namespace {
+
+void renumberAll(std::vector<Instruction>& instructions, FunctionRef<void(ValueId&)> renumber) {
+  for (Instruction& instruction : instructions) {
+    for (ValueId& id : instruction.inputs) renumber(id);
+    for (ValueId& id : instruction.outputs) renumber(id);
+    renumberAll(instruction.unfused, renumber);
+    for (Block& block : instruction.blocks) {
+      renumberAll(block.instructions, renumber);
+      for (ValueId& id : block.outputs) renumber(id);
+    }
+  }
+}
+
+}  // namespace
 
 class Program::Kinds {
  public:
@@ -27,39 +44,51 @@ class Program::Kinds {
   std::unordered_multimap<uint64_t, Example> known_;
 };
 
-Program::Program(Rewriter::Result rewritten, const ops::KernelOptions& options)
-    : graph_(std::move(rewritten.graph)),
-      factors_(std::move(rewritten.factors)),
-      options_(options),
-      decidesShapes_(graph_.values().size()) {
+Program::Program(const Lowered& lowered, const WeightStore& weights, const ops::KernelOptions& options,
+                 std::vector<Instruction> instructions, std::vector<ValueId> inputs, std::vector<Output> outputs)
+    : options_(options),
+      instructions_(std::move(instructions)),
+      inputs_(std::move(inputs)),
+      outputs_(std::move(outputs)) {
+  std::unordered_map<ValueId, ValueId> own(3 * instructions_.size());
+  const auto renumber = [&](ValueId& id) {
+    if (id == kNoValue) return;
+    const Lowered::Entry& entry = lowered.values[id];
+    const auto [found, isNew] = own.try_emplace(id, static_cast<ValueId>(names_.size()));
+    id = found->second;
+    if (!isNew) return;
+    names_.push_back(&entry.value->name);
+    if (entry.weight == kNoWeight) return;
+    const NDArray& array = weights.original(entry.weight);
+    constants_.push_back({id, entry.weight, &array, &*descs_.insert(array.desc()).first});
+  };
+  for (ValueId& id : inputs_) renumber(id);
+  renumberAll(instructions_, renumber);
+  for (Output& output : outputs_) renumber(output.id);
+  decidesShapes_.resize(names_.size());
   Kinds kinds;
-  instructions_ = analyse(graph_.nodes(), kinds);
-  for (ValueId id = 0; static_cast<size_t>(id) < graph_.values().size(); ++id) {
-    const std::optional<NDArray>& array = graph_.values()[id].constant;
-    if (array) constants_.push_back({id, &*array, &*descs_.insert(array->desc()).first});
-  }
+  analyse(instructions_, kinds);
 }
 
 // Walks backwards, so that the need to know a value spreads to its ancestors.
-std::vector<Instruction> Program::analyse(const std::vector<Node>& nodes, Kinds& kinds) {
-  std::vector<Instruction> instructions(nodes.size());
-  for (size_t n = nodes.size(); n-- > 0;) {
-    const Node& node = nodes[n];
-    const bool decides = std::ranges::any_of(node.outputs, [&](ValueId output) { return decidesShapes(output); });
-    instructions[n] = {&node,
-                       node.op,
-                       {node.inputs.begin(), node.inputs.end()},
-                       {node.outputs.begin(), node.outputs.end()},
-                       kinds.of(node, decides),
-                       decides,
-                       analyse(node.unfused, kinds)};
-    for (size_t i = 0; i < node.inputs.size(); ++i) {
-      if (node.inputs[i] != kNoValue && (node.op->readsForShape(i) || (decides && !node.op->ignoresContents))) {
-        decidesShapes_[node.inputs[i]] = true;
+void Program::analyse(std::vector<Instruction>& instructions, Kinds& kinds) {
+  for (Instruction& instruction : std::views::reverse(instructions)) {
+    const bool decides = std::ranges::any_of(instruction.outputs, [&](ValueId id) { return decidesShapes(id); });
+    instruction.decidesShapes = decides;
+    instruction.kind = kinds.of(*instruction.node, decides);
+    analyse(instruction.unfused, kinds);
+    for (Block& block : instruction.blocks) {
+      for (size_t i = 0; i < block.outputs.size(); ++i) {
+        if (decidesShapes(instruction.outputs[i])) decidesShapes_[block.outputs[i]] = true;
       }
+      analyse(block.instructions, kinds);
+    }
+    const bool needsAll = !instruction.blocks.empty() || (decides && !instruction.op->ignoresContents);
+    for (size_t i = 0; i < instruction.inputs.size(); ++i) {
+      const ValueId id = instruction.inputs[i];
+      if (id != kNoValue && (needsAll || instruction.op->readsForShape(i))) decidesShapes_[id] = true;
     }
   }
-  return instructions;
 }
 
 }  // namespace sd::graph

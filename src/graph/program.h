@@ -3,40 +3,39 @@
 #include <unordered_set>
 
 #include "graph/hash.h"
-#include "graph/rewriter.h"
+#include "graph/lowered.h"
 
 namespace sd::graph {
 
-/// A node, with what the planner needs to know of it on every shape. A run leaves the caches cold for the next
-/// plan, so all that a repeated layer needs lies here, in order, and the node itself is not read.
-struct Instruction {
-  const Node* node;
-  const ops::OpDef* op;
-  SmallVector<ValueId, 4> inputs;
-  SmallVector<ValueId, 2> outputs;
-  /// Shared by instructions that give equal results on equal inputs.
-  uint32_t kind;
-  /// A shape depends on its results, so it is computed while planning.
-  bool decidesShapes;
-  std::vector<Instruction> unfused;
-};
-
-/// A rewritten graph: the part of a model that holds for every input shape.
+/// Instructions whose shapes all follow from their inputs, so that one plan covers them. It is the part of
+/// that plan that holds for every shape. Its values have numbers of their own, from 0.
 class Program {
  public:
-  Program(Rewriter::Result rewritten, const ops::KernelOptions& options);
+  struct Output {
+    ValueId id;
+    /// A result of the model, which is a new c-order array. Other outputs stay as they lie, and are never copied.
+    bool isDense;
+  };
+
+  /// The arguments number values as `lowered` does. `inputs` lists what the instructions read from elsewhere, apart
+  /// from constants.
+  Program(const Lowered& lowered, const WeightStore& weights, const ops::KernelOptions& options,
+          std::vector<Instruction> instructions, std::vector<ValueId> inputs, std::vector<Output> outputs);
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
 
-  const Graph& graph() const { return graph_; }
-  const ConstantFactors& factors() const { return factors_; }
   const ops::KernelOptions& options() const { return options_; }
   const std::vector<Instruction>& instructions() const { return instructions_; }
+  const std::vector<ValueId>& inputs() const { return inputs_; }
+  const std::vector<Output>& outputs() const { return outputs_; }
+  size_t valueCount() const { return names_.size(); }
+  const std::string& nameOf(ValueId value) const { return *names_[value]; }
   /// Whether a shape depends on the value's contents.
   bool decidesShapes(ValueId value) const { return decidesShapes_[value]; }
 
   struct Constant {
     ValueId id;
+    WeightId weight;
     const NDArray* array;
     /// Equal descriptions have one address.
     const TensorDesc* desc;
@@ -46,13 +45,14 @@ class Program {
 
  private:
   class Kinds;
-  std::vector<Instruction> analyse(const std::vector<Node>& nodes, Kinds& kinds);
+  void analyse(std::vector<Instruction>& instructions, Kinds& kinds);
 
-  Graph graph_;
-  ConstantFactors factors_;
-  ops::KernelOptions options_;
-  std::vector<bool> decidesShapes_;
+  const ops::KernelOptions& options_;
   std::vector<Instruction> instructions_;
+  std::vector<ValueId> inputs_;
+  std::vector<Output> outputs_;
+  std::vector<const std::string*> names_;
+  std::vector<bool> decidesShapes_;
   std::unordered_set<TensorDesc, DescHash> descs_;
   std::vector<Constant> constants_;
 };

@@ -168,6 +168,32 @@ void Rewriter::replaceUses(ValueId value, ValueId replacement) {
   to.pinned |= std::exchange(from.pinned, false);
 }
 
+void Rewriter::inlineSubgraph(Node& node, size_t index, FunctionRef<void(Node&)> visit) {
+  const Graph& subgraph = *node.subgraphs[index];
+  std::vector<ValueId> ids(subgraph.values_.size(), kNoValue);
+  for (size_t i = 0; i < subgraph.captures_.size(); ++i) ids[subgraph.captures_[i]] = capturedBy(node, index)[i];
+  const std::string path = formatText("{}|{}|", nameOf(node.outputs[0]), index);
+  const bool hasOwnSource = subgraph.weightSource_ && subgraph.weightSource_ != graph_.weightSource_;
+  for (size_t id = 0; id < ids.size(); ++id) {
+    const Value& value = subgraph.values_[id];
+    if (ids[id] == kNoValue) ids[id] = addValue({path + value.name, std::nullopt, value.constant});
+    if (value.constant && hasOwnSource) subgraph.weightSource_->verify(*value.constant);
+  }
+  std::vector<Position> added;
+  for (const Node& part : subgraph.nodes_) {
+    const auto position = added.emplace_back(nodes_.insert(positionOf(node), part));
+    for (ValueId& id : position->inputs) id = id == kNoValue ? id : ids[id];
+    for (ValueId& id : position->outputs) facts_[id = ids[id]].producer = position;
+    countUses(*position, 1);
+  }
+  for (size_t i = 0; i < node.outputs.size(); ++i) replaceUses(node.outputs[i], ids[subgraph.outputs_[i]]);
+  remove(node);
+  for (const Position& position : added) {
+    applyReplacements(*position);
+    visit(*position);
+  }
+}
+
 bool Rewriter::isSelfContained(std::span<Node* const> parts) const {
   for (const Node* part : parts.first(parts.size() - 1)) {
     for (const ValueId output : part->outputs) {

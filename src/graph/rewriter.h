@@ -71,6 +71,9 @@ class Rewriter {
   /// Later nodes read `replacement` instead, from their next visit by forEachNode() on.
   void replaceUses(ValueId value, ValueId replacement);
 
+  /// Puts the nodes of one of a node's subgraphs in its place, and visits them as forEachNode() would.
+  void inlineSubgraph(Node& node, size_t index, FunctionRef<void(Node&)> visit);
+
   /// Whether nothing outside `parts` reads a value that they make, apart from the last one's outputs.
   bool isSelfContained(std::span<Node* const> parts) const;
   /// If `parts`, in running order, are self-contained, replaces them with one node at the last one's place, and keeps

@@ -2,28 +2,34 @@
 
 #include <mutex>
 
+#include "graph/buffer_pool.h"
 #include "graph/plan.h"
 
 namespace sd::graph {
 
-/// What one run writes besides its results: an arena and an address table. It serves one plan after another.
-class RunState {
- public:
-  /// The plan that it was last set up for, or null.
-  const Plan* plan() const { return plan_.get(); }
-  void setPlan(std::shared_ptr<const Plan> plan);
-  int64_t arenaBytes() const { return arenaBytes_; }
+/// What one run writes besides its results. It serves one run after another.
+struct RunState {
+  /// A stage's latest plan, and its address table.
+  struct Slot {
+    std::shared_ptr<const Plan> plan;
+    std::vector<std::byte*> addresses;
+    /// The arena that the table points into.
+    const std::byte* arena = nullptr;
+  };
 
-  /// Allocates the results, and points the steps at them and at `inputs`, which match the plan and are aligned.
-  std::vector<NDArray> begin(InputArrays inputs);
-  /// Runs steps [first, end).
-  void runSteps(size_t first, size_t end) const;
+  /// Makes the arena large enough for the slot's plan, and points the slot at it.
+  void pointAtArena(Slot& slot);
 
- private:
-  std::shared_ptr<const Plan> plan_;
-  std::shared_ptr<std::byte> arena_;
-  int64_t arenaBytes_ = 0;
-  std::vector<std::byte*> addresses_;
+  /// One stage runs at a time, so all share it.
+  std::shared_ptr<std::byte> arena;
+  int64_t arenaBytes = 0;
+  /// By stage number.
+  std::vector<Slot> slots;
+  /// Unset between runs.
+  std::vector<std::optional<NDArray>> registers;
+  /// A stage's results, on their way to registers.
+  std::vector<NDArray> results;
+  BufferPool buffers;
 };
 
 /// Lends states to runs, the one with the warmest arena first. Any thread may call it.

@@ -18,8 +18,10 @@ struct Schedule {
     const NDArray* known = nullptr;
     int64_t offset = 0;
     int32_t buffer = kNone;
-    /// One of the model's constants, which must be read through the WeightStore.
-    bool isConstant = false;
+    /// For one of the model's constants, which must be read through the WeightStore.
+    WeightId weight = kNoWeight;
+
+    bool isConstant() const { return weight != kNoWeight; }
   };
 
   enum class Home : uint8_t { Arena, Input, Result };
@@ -87,6 +89,7 @@ using Refused = std::unordered_set<const Instruction*>;
 Schedule layOut(const Program& program, WeightStore& weights, const Signature& signature, const Refused& refused);
 
 /// Drops tasks that nothing reads, and moves buffers into the results and concatenations that they would be copied to.
-void place(Schedule& schedule, std::span<const ValueId> outputs);
+/// Gives the tensor of each output.
+std::vector<ValueId> place(Schedule& schedule, std::span<const Program::Output> outputs);
 
 }  // namespace sd::graph

@@ -7,13 +7,17 @@ std::string_view bytesOf(const NDArray& dense) {
   return {reinterpret_cast<const char*>(dense.buffer()), static_cast<size_t>(dense.desc().bytes())};
 }
 
+bool isKey(const Program& program, size_t position, const NDArray& input) {
+  return program.decidesShapes(program.inputs()[position]) && !isObject(input.dataType());
+}
+
 }  // namespace
 
-Signature::Signature(const Program& program, InputArrays inputs) : inputs_(inputs.size()) {
+Signature::Signature(const Program& program, InputArrays inputs) : program_(&program), inputs_(inputs.size()) {
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i] == nullptr) continue;
     inputs_[i] = {true, inputs[i]->desc()};
-    if (program.decidesShapes(program.graph().inputs()[i])) inputs_[i].contents = inputs[i]->dup();
+    if (isKey(program, i, *inputs[i])) inputs_[i].contents = inputs[i]->dup();
   }
 }
 
@@ -26,11 +30,11 @@ bool Signature::matches(InputArrays inputs) const {
 }
 
 uint64_t Signature::hashOf(const Program& program, InputArrays inputs) {
-  uint64_t hash = 0;
+  uint64_t hash = reinterpret_cast<uintptr_t>(&program);
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i] == nullptr) continue;
     hash = mixHash(hash, graph::hashOf(inputs[i]->desc()));
-    if (program.decidesShapes(program.graph().inputs()[i])) {
+    if (isKey(program, i, *inputs[i])) {
       hash = mixHash(hash, std::hash<std::string_view>()(bytesOf(inputs[i]->contiguous())));
     }
   }

@@ -12,6 +12,7 @@ class Signature {
  public:
   Signature(const Program& program, InputArrays inputs);
 
+  const Program& program() const { return *program_; }
   bool matches(InputArrays inputs) const;
   /// Equal for inputs that match one signature.
   static uint64_t hashOf(const Program& program, InputArrays inputs);
@@ -25,6 +26,7 @@ class Signature {
   const std::vector<Input>& inputs() const { return inputs_; }
 
  private:
+  const Program* program_;
   std::vector<Input> inputs_;
 };
 

@@ -21,7 +21,7 @@ StepSummary summarize(const Program& program, const Schedule& schedule, const Sc
                       const ops::Kernel& kernel, std::span<const ops::Refusal> refusals) {
   StepSummary step{.op = "copy", .kernel = std::string(kernel.name), .scratchBytes = kernel.scratchBytes};
   if (task.instruction == nullptr) {
-    step.node = program.graph().values()[schedule.inputsOf(task)[0]].name;
+    step.node = program.nameOf(schedule.inputsOf(task)[0]);
   } else {
     const Node& node = *task.instruction->node;
     step.node = node.name;
@@ -43,7 +43,7 @@ StepSummary summarize(const Program& program, const Schedule& schedule, const Sc
     int64_t bytes = distinctBytes(step.inputs.emplace_back(*schedule.tensors[id].desc));
     if (i < 32 && ((kernel.tableInputs >> i) & 1) != 0) bytes = std::min(bytes, outputBytes);
     step.bytes += bytes;
-    if (schedule.tensors[id].isConstant) step.weightBytes += bytes;
+    if (schedule.tensors[id].isConstant()) step.weightBytes += bytes;
   }
   if (!task.isCopy) step.flops = kernel.flops != 0 ? kernel.flops : step.outputs[0].length();
   return step;

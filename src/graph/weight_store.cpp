@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "execution/thread_pool.h"
+#include "graph/hash.h"
 #include "graph/stopwatch.h"
 #include "ops/declarable/pairwise.h"
 
@@ -27,14 +28,21 @@ int64_t spannedBytes(const NDArray& array) {
 
 }  // namespace
 
-WeightStore::WeightStore(const Program& program) : program_(program), entries_(program.graph().values().size()) {
-  for (const Program::Constant& constant : program.constants()) {
-    nextChunkBytes_ = std::min(nextChunkBytes_ + 2 * spannedBytes(*constant.array), kLargestChunkBytes);
+WeightId WeightStore::add(const NDArray& array, const NDArray* factor, std::string name, const WeightSource* source) {
+  const auto id = static_cast<WeightId>(entries_.size());
+  if (factor == nullptr) {
+    const uint64_t hash = mixHash(hashOf(array.desc()), reinterpret_cast<uintptr_t>(array.buffer()));
+    const auto [known, isNew] = byView_.emplace(hash, id);
+    const NDArray& twin = isNew ? array : original(known->second);
+    if (!isNew && twin.buffer() == array.buffer() && twin.desc() == array.desc()) return known->second;
   }
-  nextChunkBytes_ = std::max(nextChunkBytes_, kSmallestChunkBytes);
+  entries_.push_back(
+      {array, factor != nullptr ? std::make_unique<NDArray>(*factor) : nullptr, std::move(name), source});
+  nextChunkBytes_ = std::min(nextChunkBytes_ + 2 * spannedBytes(array), kLargestChunkBytes);
+  return id;
 }
 
-std::shared_ptr<const std::byte> WeightStore::pack(ValueId constant, std::string_view recipe, int64_t bytes,
+std::shared_ptr<const std::byte> WeightStore::pack(WeightId constant, std::string_view recipe, int64_t bytes,
                                                    ops::WeightPacker::Fill fill) {
   const std::lock_guard lock(mutex_);
   std::vector<Packed>& forms = entries_[constant].packed;
@@ -42,11 +50,12 @@ std::shared_ptr<const std::byte> WeightStore::pack(ValueId constant, std::string
     if (form.bytes == bytes && form.recipe == recipe) return form.data;
   }
   const Stopwatch stopwatch;
-  const auto& source = program_.graph().weightSource();
-  std::shared_ptr<const std::byte> data = source ? source->findPacked(keyOf(constant, recipe), bytes) : nullptr;
+  const WeightSource* source = entries_[constant].source;
+  std::shared_ptr<const std::byte> data =
+      source != nullptr ? source->findPacked(keyOf(constant, recipe), bytes) : nullptr;
   if (!data) {
     const std::shared_ptr<std::byte> memory = allocate(bytes);
-    const bool scaled = program_.factors().contains(constant);
+    const bool scaled = entries_[constant].factor != nullptr;
     fill(scaled ? copyOf(constant, allocateBytes(spannedBytes(original(constant)))) : verified(constant), memory.get());
     evict(constant);
     data = memory;
@@ -57,12 +66,12 @@ std::shared_ptr<const std::byte> WeightStore::pack(ValueId constant, std::string
   return data;
 }
 
-const NDArray& WeightStore::aligned(ValueId constant) {
+const NDArray& WeightStore::aligned(WeightId constant) {
   const std::lock_guard lock(mutex_);
   std::unique_ptr<NDArray>& copy = entries_[constant].aligned;
   if (copy) return *copy;
   const NDArray& array = verified(constant);
-  if (array.isAligned() && !program_.factors().contains(constant)) return array;
+  if (array.isAligned() && !entries_[constant].factor) return array;
   const Stopwatch stopwatch;
   copy = std::make_unique<NDArray>(copyOf(constant, allocate(spannedBytes(array))));
   evict(constant);
@@ -71,8 +80,8 @@ const NDArray& WeightStore::aligned(ValueId constant) {
   return *copy;
 }
 
-const NDArray& WeightStore::table(ValueId constant) {
-  if (spannedBytes(original(constant)) < kLargeTableBytes || program_.factors().contains(constant)) {
+const NDArray& WeightStore::table(WeightId constant) {
+  if (spannedBytes(original(constant)) < kLargeTableBytes || entries_[constant].factor) {
     return aligned(constant);
   }
   const std::lock_guard lock(mutex_);
@@ -86,7 +95,7 @@ const NDArray& WeightStore::table(ValueId constant) {
 std::vector<PackedWeight> WeightStore::packedWeights() const {
   const std::lock_guard lock(mutex_);
   std::vector<PackedWeight> weights;
-  for (ValueId id = 0; static_cast<size_t>(id) < entries_.size(); ++id) {
+  for (WeightId id = 0; static_cast<size_t>(id) < entries_.size(); ++id) {
     for (const Packed& form : entries_[id].packed) weights.push_back({keyOf(id, form.recipe), form.data, form.bytes});
   }
   std::ranges::sort(weights, {}, [](const PackedWeight& weight) { return weight.data.get(); });
@@ -103,50 +112,45 @@ double WeightStore::secondsSpent() const {
   return secondsSpent_;
 }
 
-const NDArray& WeightStore::original(ValueId constant) const {
-  return *program_.graph().values()[constant].constant;  // NOLINT(bugprone-unchecked-optional-access)
-}
-
-const NDArray& WeightStore::verified(ValueId constant) {
-  const auto& source = program_.graph().weightSource();
-  if (source && !entries_[constant].verified) source->verify(original(constant));
+const NDArray& WeightStore::verified(WeightId constant) {
+  const WeightSource* source = entries_[constant].source;
+  if (source != nullptr && !entries_[constant].verified) source->verify(original(constant));
   entries_[constant].verified = true;
   return original(constant);
 }
 
-void WeightStore::evict(ValueId constant) const {
-  if (const auto& source = program_.graph().weightSource()) source->evict(original(constant));
+void WeightStore::evict(WeightId constant) const {
+  if (const WeightSource* source = entries_[constant].source) source->evict(original(constant));
 }
 
 // Keeps the strides, because kernels were bound to them.
-NDArray WeightStore::copyOf(ValueId constant, const std::shared_ptr<std::byte>& memory) {
+NDArray WeightStore::copyOf(WeightId constant, const std::shared_ptr<std::byte>& memory) {
   const NDArray& array = verified(constant);
   const ByteRange range = array.desc().byteRange();
   NDArray copy = NDArray::borrow(memory.get() - range.begin, array.desc(), memory);
   if (array.isEmpty()) return copy;
   std::memcpy(memory.get(), array.buffer() + range.begin, range.end - range.begin);
-  const auto factor = program_.factors().find(constant);
-  if (factor != program_.factors().end()) {
+  if (const NDArray* factor = entries_[constant].factor.get()) {
     Context context;
-    context.options() = program_.options();
+    context.options() = options_;
     context.setInputArray(0, &copy);
-    context.setInputArray(1, &factor->second);
+    context.setInputArray(1, factor);
     context.setOutputArray(0, &copy);
     ops::multiply().execute(&context);
   }
   return copy;
 }
 
-std::string WeightStore::keyOf(ValueId constant, std::string_view recipe) const {
+std::string WeightStore::keyOf(WeightId constant, std::string_view recipe) const {
   const TensorDesc& desc = original(constant).desc();
-  return formatText("{}|{}|{}|{}{}|{}", kKernelVersion, program_.options().isa, recipe, desc, desc.strides,
-                    program_.graph().values()[constant].name);
+  return formatText("{}|{}|{}|{}{}|{}", kKernelVersion, options_.isa, recipe, desc, desc.strides,
+                    entries_[constant].name);
 }
 
 std::shared_ptr<std::byte> WeightStore::allocate(int64_t bytes) {
   bytes = roundUp(bytes, kCacheLineBytes);
   if (!chunk_ || bytes > chunkBytes_ - chunkUsed_) {
-    const int64_t size = std::max(bytes, nextChunkBytes_);
+    const int64_t size = std::max({bytes, nextChunkBytes_, kSmallestChunkBytes});
     chunk_ = allocatePages(size);
     chunkBytes_ = size;
     chunkUsed_ = chunkTouched_ = 0;
@@ -160,7 +164,7 @@ std::shared_ptr<std::byte> WeightStore::allocate(int64_t bytes) {
 // huge page, so each first touches one of its own.
 void WeightStore::touchUpTo(int64_t end) {
   if (end <= chunkTouched_) return;
-  const int threads = ThreadPool::instance().resolve(program_.options().threads);
+  const int threads = ThreadPool::instance().resolve(options_.threads);
   const int64_t pages =
       std::min(roundUp(ceilDiv(end - chunkTouched_, kHugePageBytes), std::min(threads, kMostPagesAhead)),
                ceilDiv(chunkBytes_ - chunkTouched_, kHugePageBytes));

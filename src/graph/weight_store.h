@@ -1,25 +1,34 @@
 #pragma once
 
+#include <deque>
 #include <mutex>
 
 #include "graph/model.h"
-#include "graph/program.h"
 #include "ops/declarable/kernel.h"
 
 namespace sd::graph {
 
+using WeightId = int32_t;
+inline constexpr WeightId kNoWeight = -1;
+
 /// A model's constants in the forms that its kernels read. Each form is made once, on first use, and shared by all
-/// plans. Any thread may call it.
+/// plans, stages and subgraphs. Once the constants are added, any thread may call it.
 class WeightStore {
  public:
-  explicit WeightStore(const Program& program);
+  explicit WeightStore(const ops::KernelOptions& options) : options_(options) {}
 
-  std::shared_ptr<const std::byte> pack(ValueId constant, std::string_view recipe, int64_t bytes,
+  /// The constant `array` times `factor`, if there is one (see ConstantFactors). The same view of the same elements
+  /// gets the same number. `name` must determine the contents, and `source` must outlive the store.
+  WeightId add(const NDArray& array, const NDArray* factor, std::string name, const WeightSource* source);
+  /// Unverified, and without its factor.
+  const NDArray& original(WeightId constant) const { return entries_[constant].original; }
+
+  std::shared_ptr<const std::byte> pack(WeightId constant, std::string_view recipe, int64_t bytes,
                                         ops::WeightPacker::Fill fill);
   /// The constant with its own strides, verified and aligned.
-  const NDArray& aligned(ValueId constant);
+  const NDArray& aligned(WeightId constant);
   /// The same for a kernel that picks a few elements at any alignment, so that a large table stays in its file.
-  const NDArray& table(ValueId constant);
+  const NDArray& table(WeightId constant);
 
   std::vector<PackedWeight> packedWeights() const;
   /// Of packed forms and aligned copies.
@@ -33,22 +42,26 @@ class WeightStore {
     std::shared_ptr<const std::byte> data;
   };
   struct Entry {
+    NDArray original;
+    std::unique_ptr<NDArray> factor;
+    std::string name;
+    const WeightSource* source;
     std::vector<Packed> packed;
     std::unique_ptr<NDArray> aligned;
     bool verified = false;
   };
 
-  const NDArray& original(ValueId constant) const;
-  const NDArray& verified(ValueId constant);
-  void evict(ValueId constant) const;
-  NDArray copyOf(ValueId constant, const std::shared_ptr<std::byte>& memory);
-  std::string keyOf(ValueId constant, std::string_view recipe) const;
+  const NDArray& verified(WeightId constant);
+  void evict(WeightId constant) const;
+  NDArray copyOf(WeightId constant, const std::shared_ptr<std::byte>& memory);
+  std::string keyOf(WeightId constant, std::string_view recipe) const;
   std::shared_ptr<std::byte> allocate(int64_t bytes);
   void touchUpTo(int64_t end);
 
-  const Program& program_;
+  const ops::KernelOptions& options_;
   mutable std::mutex mutex_;
-  std::vector<Entry> entries_;
+  std::deque<Entry> entries_;
+  std::unordered_map<uint64_t, WeightId> byView_;
   // Weights lie in the order of first use, so that a run reads them as one stream.
   std::shared_ptr<std::byte> chunk_;
   int64_t chunkBytes_ = 0;

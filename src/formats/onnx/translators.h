@@ -19,6 +19,7 @@ std::span<const Translator> reductionTranslators();
 std::span<const Translator> shapeTranslators();
 
 std::span<const Translator> valueTranslators();
+std::span<const Translator> controlTranslators();
 
 /// For an op whose inputs are ours, and which has no attributes.
 template <typename Op>

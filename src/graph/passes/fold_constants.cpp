@@ -1,7 +1,10 @@
 #include "graph/evaluate.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/patterns.h"
+#include "ops/declarable/control.h"
 #include "ops/declarable/convolution.h"
+#include "ops/declarable/typing.h"
+#include "ops/declarable/unary.h"
 
 namespace sd::graph {
 namespace {
@@ -37,8 +40,45 @@ void noteRank(Rewriter& graph, const Node& node) {
   }
 }
 
+void replaceWithConstants(Rewriter& graph, Node& node, const std::vector<NDArray>& results) {
+  for (size_t i = 0; i < results.size(); ++i) graph.makeConstant(node.outputs[i], results[i]);
+  graph.remove(node);
+}
+
+// The results' sizes show only once they are computed, so this is tried on small inputs alone.
+void foldDirect(Rewriter& graph, Node& node) {
+  const auto isSmall = [](const NDArray& array) { return array.desc().bytes() <= kAlwaysFoldedBytes; };
+  SmallVector<const NDArray*> inputs;
+  for (const ValueId id : node.inputs) {
+    const NDArray* array = graph.unreadConstant(id);
+    if (id != kNoValue && (array == nullptr || !isSmall(*array))) return;
+    inputs.push_back(graph.constant(id));
+  }
+  const std::vector<NDArray> results = evaluateNode(node, inputs, graph.options());
+  if (std::ranges::all_of(results, isSmall)) replaceWithConstants(graph, node, results);
+}
+
+void settleCastLike(Rewriter& graph, Node& node) {
+  const TensorType* like = graph.typeOf(node.inputs[1]);
+  if (like == nullptr) return;
+  ops::OpArgs args = node.args;
+  args.iArgs.resize(std::max<size_t>(args.iArgs.size(), 1));
+  args.iArgs[0] = static_cast<int64_t>(like->dtype);
+  graph.change(node, ops::cast::kDef, {node.inputs[0]}, args);
+}
+
 void fold(Rewriter& graph, Node& node) {
-  if (node.op->compute != nullptr) return;
+  if (node.op == &ops::branch::kDef && !node.subgraphs.empty()) {
+    const NDArray* condition = graph.constant(node.inputs[0]);
+    if (condition == nullptr) return;
+    return graph.inlineSubgraph(node, truthOf(*condition) ? 0 : 1,
+                                [&](Node& part) { tryRewrite([&] { fold(graph, part); }); });
+  }
+  if (node.op->compute != nullptr) {
+    if (node.subgraphs.empty() && !node.op->isRandom) foldDirect(graph, node);
+    return;
+  }
+  if (isCall(&node, ops::cast_like::kDef, 2)) settleCastLike(graph, node);
   std::vector<TensorDesc> descs(node.inputs.size());
   SmallVector<ops::Operand> operands(node.inputs.size());
   bool allConstant = true;
@@ -61,9 +101,7 @@ void fold(Rewriter& graph, Node& node) {
     if (!isWorthStoring(call, types)) return;
     for (const ValueId id : node.inputs) graph.constant(id);
   }
-  const std::vector<NDArray> results = evaluate(call, types, graph.options());
-  for (size_t i = 0; i < results.size(); ++i) graph.makeConstant(node.outputs[i], results[i]);
-  graph.remove(node);
+  replaceWithConstants(graph, node, evaluate(call, types, graph.options()));
 }
 
 }  // namespace

@@ -102,14 +102,16 @@ bool canScale(const Rewriter& graph, ValueId weights) {
          desc->hasStrides(denseStrides(desc->shape, desc->memoryOrder()));
 }
 
+void tryRewrite(FunctionRef<void()> rewrite) {
+  try {
+    rewrite();
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::BadFile || error.kind() == ErrorKind::OutOfMemory) throw;
+  }
+}
+
 void rewriteEach(Rewriter& graph, FunctionRef<void(Node&)> rewrite) {
-  graph.forEachNode([&](Node& node) {
-    try {
-      rewrite(node);
-    } catch (const Error& error) {
-      if (error.kind() == ErrorKind::BadFile || error.kind() == ErrorKind::OutOfMemory) throw;
-    }
-  });
+  graph.forEachNode([&](Node& node) { tryRewrite([&] { rewrite(node); }); });
 }
 
 }  // namespace sd::graph

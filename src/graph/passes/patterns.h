@@ -47,7 +47,9 @@ NDArray floatArray(const std::vector<double>& values, const Shape& shape);
 /// Whether Rewriter::addScaledConstant() takes these weights.
 bool canScale(const Rewriter& graph, ValueId weights);
 
-/// Runs `rewrite` on each node. One whose arguments make it throw is left for the planner to report.
+/// Leaves a node whose arguments make `rewrite` throw for the planner to report.
+void tryRewrite(FunctionRef<void()> rewrite);
+/// Tries `rewrite` on each node.
 void rewriteEach(Rewriter& graph, FunctionRef<void(Node&)> rewrite);
 
 }  // namespace sd::graph
