@@ -115,6 +115,31 @@ SD_OP(scatter_max)
 SD_OP(scatter_min)
 SD_OP(scatter_nd_update)
 
+// filtering.h
+SD_OP(non_zero)
+SD_OP(compress)
+SD_OP(unique_slices)
+
+// sequences.h
+SD_OP(sequence_of)
+SD_OP(sequence_length)
+SD_OP(sequence_at)
+SD_OP(sequence_insert)
+SD_OP(sequence_erase)
+SD_OP(split_to_sequence)
+SD_OP(concat_sequence)
+SD_OP(optional_none)
+SD_OP(optional_has_value)
+SD_OP(optional_value)
+
+// strings.h
+SD_OP(string_concat)
+SD_OP(string_split)
+SD_OP(string_normalize)
+SD_OP(regex_full_match)
+SD_OP(lookup)
+SD_OP(ngram_counts)
+
 // typing.h
 SD_OP(zero_of_type)
 SD_OP(cast_like)

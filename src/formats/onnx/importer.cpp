@@ -15,6 +15,7 @@ const Translator* findTranslator(std::string_view opType) {
     std::unordered_map<std::string_view, const Translator*> table;
     for (const Translator& translator : valueTranslators()) table.emplace(translator.opType, &translator);
     for (const Translator& translator : controlTranslators()) table.emplace(translator.opType, &translator);
+    for (const Translator& translator : stringTranslators()) table.emplace(translator.opType, &translator);
     for (const auto family :
          {elementwiseTranslators(), layerTranslators(), reductionTranslators(), shapeTranslators()}) {
       for (const Translator& translator : family) table.emplace(translator.opType, &translator);

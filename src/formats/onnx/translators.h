@@ -20,6 +20,7 @@ std::span<const Translator> shapeTranslators();
 
 std::span<const Translator> valueTranslators();
 std::span<const Translator> controlTranslators();
+std::span<const Translator> stringTranslators();
 
 /// For an op whose inputs are ours, and which has no attributes.
 template <typename Op>

@@ -150,7 +150,7 @@ class Page {
       if (step.flops == 0 || step.medianSeconds == 0) continue;
       const auto flops = static_cast<double>(step.flops);
       svg += mark(i, formatText(R"(<circle cx="{}" cy="{}" r="{}"/>)", x(flops / static_cast<double>(step.bytes)),
-                                y(flops / step.medianSeconds / 1e9),
+                                y(flops * static_cast<double>(step.calls) / step.medianSeconds / 1e9),
                                 std::max(2.0, 40 * std::sqrt(step.medianSeconds / profile_.medianSeconds))));
     }
     return svg + "</svg>\n";

@@ -19,8 +19,8 @@ struct Totals {
     ++steps;
     seconds += step.medianSeconds;
     floorSeconds += step.floorSeconds;
-    flops += static_cast<double>(step.flops);
-    bytes += static_cast<double>(step.bytes);
+    flops += static_cast<double>(step.flops) * static_cast<double>(step.calls);
+    bytes += static_cast<double>(step.bytes) * static_cast<double>(step.calls);
     return *this;
   }
 };
@@ -107,10 +107,13 @@ std::string shapesOf(const StepSummary& step) {
 Table stepTable(const Profile& profile) {
   Table table{{withFigureHeadings({"#", "node", "op", "kernel"})}, kFigureColumns << 4 | 1};
   table.rows[0].insert(table.rows[0].end(), {"shapes", "fused; declined"});
+  const bool isStaged = std::ranges::any_of(profile.steps, [](const StepProfile& step) { return step.stage != 0; });
   for (const StepProfile& step : profile.steps) {
     Row row = withFigures({toText(table.rows.size()), step.node, step.op, step.kernel}, Totals().add(step), profile);
     std::vector<std::string> notes = step.refusals;
     if (!step.fused.empty()) notes.insert(notes.begin(), joined(step.fused, "+"));
+    if (step.calls != 1) notes.insert(notes.begin(), formatText("{} calls", step.calls));
+    if (isStaged) notes.insert(notes.begin(), formatText("stage {}", step.stage));
     row.insert(row.end(), {shapesOf(step), joined(notes, "; ")});
     table.rows.push_back(std::move(row));
   }
