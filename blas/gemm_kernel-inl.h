@@ -14,16 +14,10 @@
 
 #include "blas/narrow_kernels-inl.h"
 #include "blas/simd/transpose-inl.h"
-#include "blas/simd/vector_math-inl.h"
+#include "blas/store_tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sd::blas::HWY_NAMESPACE {
-
-inline constexpr auto kContiguousDepth = [] {
-  std::array<int64_t, kMaxPanelDepth> offsets{};
-  for (int64_t i = 0; i < kMaxPanelDepth; ++i) offsets[i] = i;
-  return offsets;
-}();
 
 /// kMaxRows bounds the number of kernels, and so the time that they take to compile.
 template <typename T, int kTileVectors, int kMaxRows>
@@ -40,11 +34,9 @@ class Microkernels : NarrowKernels<T> {
   using Base::d;
   using Base::kLanes;
   using Base::loadFirst;
-  using Base::storeFirst;
   using typename Base::V;
   // Channel counts are often odd multiples of 8.
   static constexpr bool kPairsRows = kLanes == 16 && std::is_same_v<T, float>;
-  static constexpr bool kHasActivations = std::is_same_v<T, float>;
 
   // What is left after a row of the panel and one broadcast.
   static constexpr int rowsFor(int vectors) { return HWY_MIN(kMaxRows, (simd::kRegisters - 1 - vectors) / vectors); }
@@ -73,41 +65,7 @@ class Microkernels : NarrowKernels<T> {
         SD_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] = hn::MulAdd(sums[r][v], hn::Set(d, epilogue.alpha), bias);
       }
     }
-    if (epilogue.addend != nullptr) {
-      const V beta = hn::Set(d, epilogue.beta);
-      const int64_t stride = epilogue.addendRowStride;
-      const T* addend = epilogue.addend + row * stride;
-      if (HWY_LIKELY(epilogue.addendColumnStride != 0)) {
-        SD_UNROLL for (int r = 0; r < kRows; ++r, addend += stride) {
-          SD_UNROLL for (int v = 0; v < kVectors; ++v) {
-            sums[r][v] = hn::MulAdd(loadFirst(addend + v * kLanes, lanesOf(v)), beta, sums[r][v]);
-          }
-        }
-      } else {
-        SD_UNROLL for (int r = 0; r < kRows; ++r, addend += stride) {
-          SD_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(hn::Set(d, *addend), beta, sums[r][v]);
-        }
-      }
-    }
-    if constexpr (kHasActivations) {
-      if (epilogue.activation.kind == Activation::Kind::Clamp) {
-        const V low = hn::Set(d, epilogue.activation.alpha);
-        const V high = hn::Set(d, epilogue.activation.beta);
-        SD_UNROLL for (int r = 0; r < kRows; ++r) {
-          SD_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = simd::atLeast(sums[r][v], low);
-        }
-        if (epilogue.activation.beta < std::numeric_limits<float>::infinity()) {
-          SD_UNROLL for (int r = 0; r < kRows; ++r) {
-            SD_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = simd::atMost(sums[r][v], high);
-          }
-        }
-      }
-    }
-    const int64_t stride = product.cStride;
-    T* c = product.c + row * stride;
-    SD_UNROLL for (int r = 0; r < kRows; ++r, c += stride) {
-      SD_UNROLL for (int v = 0; v < kVectors; ++v) storeFirst(sums[r][v], c + v * kLanes, lanesOf(v));
-    }
+    storeTile<T>(sums, product, columns, [=](int r) { return row + r; });
   }
 
   // Runs tiles of kRows over [row, end), and returns how far it has prefetched. With kPaired, the last vector
@@ -115,7 +73,7 @@ class Microkernels : NarrowKernels<T> {
   template <int kRows, int kVectors, bool kPaired>
   static uintptr_t multiplyTiles(const Product<T>& product, const Panel<T>& panel, int64_t row, int64_t end,
                                  uintptr_t prefetch, int64_t prefetchStep) {
-    const int64_t* const offsets = product.depthOffsets != nullptr ? product.depthOffsets : kContiguousDepth.data();
+    const int64_t* const offsets = depthOffsetsOf(product);
     const int64_t* const offsetsEnd = offsets + product.depth;
     const T* const bias = product.epilogue.alpha == 1 ? product.epilogue.bias : nullptr;
     const int64_t bStride = panel.stride;
@@ -165,12 +123,6 @@ class Microkernels : NarrowKernels<T> {
             hn::SlideDownLanes(d, sums[r - 1][kLast], kLanes / 2);
       }
       finishTile(sums, product, row, panel.columns);
-      if constexpr (kHasActivations) {
-        if (product.epilogue.activation.kind > Activation::Kind::Clamp) {
-          T* c = product.c + row * product.cStride;
-          activate(product.epilogue.activation, c, product.cStride, c, product.cStride, kRows, panel.columns);
-        }
-      }
     }
     return prefetch;
   }

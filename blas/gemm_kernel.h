@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -99,6 +100,17 @@ struct StridedMatrix {
 
 /// The longest depth that one call of GemmKernel::multiply takes.
 inline constexpr int64_t kMaxPanelDepth = 1024;
+
+inline constexpr auto kContiguousDepth = [] {
+  std::array<int64_t, kMaxPanelDepth> offsets{};
+  for (int64_t i = 0; i < kMaxPanelDepth; ++i) offsets[i] = i;
+  return offsets;
+}();
+
+template <typename T>
+const int64_t* depthOffsetsOf(const Product<T>& product) {
+  return product.depthOffsets != nullptr ? product.depthOffsets : kContiguousDepth.data();
+}
 
 /// One instruction set's microkernels for one element type.
 template <typename T>

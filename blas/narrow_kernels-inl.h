@@ -9,15 +9,10 @@
 #include <hwy/highway.h>
 
 #include "blas/gemm_kernel.h"
-#include "blas/simd/vector_math-inl.h"
+#include "blas/store_tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sd::blas::HWY_NAMESPACE {
-namespace hn = hwy::HWY_NAMESPACE;
-namespace simd = sd::simd::HWY_NAMESPACE;
-
-// Defined in activate.cpp.
-ActivateKernel activate;
 
 template <typename T>
 class NarrowKernels {

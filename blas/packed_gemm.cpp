@@ -43,16 +43,22 @@ PackedGemm<T>::PackedGemm(const Panels<T>& panels, int64_t rows, int threads) : 
 }
 
 template <typename T>
-void PackedGemm<T>::runTask(int64_t task, Product<T> product, const T* packed) const {
+PackedGemm<T>::Task PackedGemm<T>::startTask(int64_t task, const T* packed) const {
   const auto panelsOf = [&](int64_t i) {
     return panelGroups_[i / (groupsPerStrip_ * rowBlocks_.count()) * groupsPerStrip_ + i % groupsPerStrip_];
   };
   const Range rows = rowBlocks_[task / groupsPerStrip_ % rowBlocks_.count()];
   const Range panels = panelsOf(task);
   const Prefetch nextLayer = WeightTrail::visit(packed, panels_.block(packed, panels.begin));
+  return {rows, panels,
+          endsShare(task, tasks(), threads_) ? nextLayer : panels_.block(packed, panelsOf(task + 1).begin)};
+}
+
+template <typename T>
+void PackedGemm<T>::runTask(int64_t task, Product<T> product, const T* packed) const {
+  const auto [rows, panels, next] = startTask(task, packed);
   product.selectRows(rows.begin, rows.size());
-  panels_.multiply(product, packed, panels,
-                   endsShare(task, tasks(), threads_) ? nextLayer : panels_.block(packed, panelsOf(task + 1).begin));
+  panels_.multiply(product, packed, panels, next);
 }
 
 template class PackedGemm<float>;

@@ -11,6 +11,18 @@ class PackedGemm {
   PackedGemm(const Panels<T>& panels, int64_t rows, int threads);
 
   int64_t tasks() const { return rowBlocks_.count() * panelGroups_.count(); }
+  /// Each run of this many tasks has the same rows.
+  int64_t tasksPerRowBlock() const { return groupsPerStrip_; }
+  int64_t mostRows() const { return rowBlocks_.longest(); }
+
+  struct Task {
+    Range rows;
+    Range panels;
+    /// The weights that this thread will probably read afterwards.
+    Prefetch next;
+  };
+  /// Call it on the thread that runs the task.
+  Task startTask(int64_t task, const T* packed) const;
   void runTask(int64_t task, Product<T> product, const T* packed) const;
 
  private:

@@ -8,7 +8,7 @@ namespace {
 // An even number of panels can be shared by two threads; the packed form must not depend on the real thread count.
 Partition splitColumns(int64_t columns, int64_t widest, int64_t lanes) {
   const int64_t panels = ceilDiv(columns, widest);
-  return {columns, panels > 2 && widest > 2 * lanes && 1 ? roundUp(panels, 2) : panels, lanes};
+  return {columns, panels > 2 && widest > 2 * lanes ? roundUp(panels, 2) : panels, lanes};
 }
 
 }  // namespace
@@ -19,8 +19,8 @@ Panels<T>::Panels(const GemmKernel<T>& kernel, int64_t depth, int64_t columns, i
       depth_(depth),
       columns_(splitColumns(columns, (vectors > 0 ? vectors : kernel.tileVectors) * kernel.lanes, kernel.lanes)),
       // The block in use and the one being prefetched share half of L2.
-      depthBlocks_(
-          Partition::atMost(depth, std::min(kMaxPanelDepth, cacheSizes().l2 / 4 / (widest() * int64_t{sizeof(T)})))) {}
+      depthBlocks_(Partition::atMost(
+          depth, std::min(kMaxPanelDepth, cacheSizes().l2 / 4 / (widest() * int64_t{sizeof(T)})), kernel.lanes)) {}
 
 template <typename T>
 void Panels<T>::pack(int64_t panel, const StridedMatrix<T>& from, int64_t rows, T* packed, int64_t first,
@@ -47,24 +47,10 @@ Prefetch Panels<T>::block(const T* packed, int64_t panel, int64_t depthBlock) co
 
 template <typename T>
 void Panels<T>::multiply(const Product<T>& product, const T* packed, Range panels, Prefetch next) const {
-  Prefetch current = block(packed, panels.begin);
-  for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
-    const Range columns = columns_[panel];
-    for (int64_t i = 0; i < depthBlocks_.count(); ++i) {
-      Prefetch ahead = next;
-      if (i + 1 < depthBlocks_.count()) {
-        ahead = block(packed, panel, i + 1);
-      } else if (panel + 1 < panels.end) {
-        ahead = block(packed, panel + 1);
-      }
-      const Range depths = depthBlocks_[i];
-      Product<T> part = product;
-      part.skipColumns(columns.begin);
-      part.selectDepth(depths.begin, depths.size());
-      kernel_->multiply(part, {static_cast<const T*>(current.start), strideOf(columns), columns.size()}, ahead);
-      current = ahead;
-    }
-  }
+  forEachBlock(product, packed, panels, next,
+               [&](const Product<T>& part, const Panel<T>& weights, int64_t, int64_t, Prefetch ahead) {
+                 kernel_->multiply(part, weights, ahead);
+               });
 }
 
 template class Panels<float>;

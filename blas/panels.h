@@ -30,10 +30,37 @@ class Panels {
   void multiply(const Product<T>& product, const T* packed, Range panels, Prefetch next = {}) const;
   /// The part of a panel that multiply() reads in one go.
   Prefetch block(const T* packed, int64_t panel, int64_t depthBlock = 0) const;
-
- private:
+  const Partition& depthBlocks() const { return depthBlocks_; }
+  int64_t blockOffset(int64_t panel, int64_t depthBlock) const {
+    return columns_[panel].begin * depth_ + depthBlocks_[depthBlock].begin * strideOf(columns_[panel]);
+  }
   int64_t strideOf(Range columns) const { return (columns.size() + kernel_->lanes - 1) & -kernel_->lanes; }
 
+  /// multiply() with another kernel: body(part of the product, its weights, first column, depth block, prefetch).
+  template <typename Body>
+  void forEachBlock(const Product<T>& product, const T* packed, Range panels, Prefetch next, const Body& body) const {
+    Prefetch current = block(packed, panels.begin);
+    for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
+      const Range columns = columns_[panel];
+      for (int64_t i = 0; i < depthBlocks_.count(); ++i) {
+        Prefetch ahead = next;
+        if (i + 1 < depthBlocks_.count()) {
+          ahead = block(packed, panel, i + 1);
+        } else if (panel + 1 < panels.end) {
+          ahead = block(packed, panel + 1);
+        }
+        const Range depths = depthBlocks_[i];
+        Product<T> part = product;
+        part.skipColumns(columns.begin);
+        part.selectDepth(depths.begin, depths.size());
+        body(part, Panel<T>{static_cast<const T*>(current.start), strideOf(columns), columns.size()}, columns.begin, i,
+             ahead);
+        current = ahead;
+      }
+    }
+  }
+
+ private:
   const GemmKernel<T>* kernel_;
   int64_t depth_;
   Partition columns_;

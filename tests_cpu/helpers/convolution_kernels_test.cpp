@@ -63,6 +63,18 @@ TEST(ConvolutionKernels, PointwiseMatchesWithAnyStride) {
   check({{1, 30, 1, 1}, 9, {1}}, "cpu/pointwise");
 }
 
+TEST(ConvolutionKernels, WideLayersMatchWithQuietAndEmptyPatches) {
+  check({{2, 200, 5, 5}, 210, {1, 2}}, "cpu/");
+  check({{1, 160, 19}, 130, {7, 1, 2, 6, 6}}, "cpu/");
+  NDArray image = random({1, 48, 13, 9}, DataType::FLOAT32, -0.01, 0.01);
+  image.slice(2, 0, 4).assign(0);
+  image.slice(2, 9, 13).assign(random({1, 48, 4, 9}));
+  ConvArgs args{.weightFormat = ops::WeightFormat::ChannelsFirst};
+  args.window[1] = args.window[2] = {3, 2, 1, 1, 1};
+  expectKernelsMatchReference(ops::conv2d::kDef, {image, random({150, 48, 3, 3}, DataType::FLOAT32, -0.5, 0.5)},
+                              args.encode(ops::conv2d::kDef), kTolerance, "cpu/");
+}
+
 TEST(ConvolutionKernels, IndirectAndIm2colMatchOnRandomWindows) {
   for (int round = 0; round < 40; ++round) {
     const int64_t groups = randomInt(1, 2);

@@ -32,6 +32,14 @@ TEST(MatmulKernels, MatchAcrossCacheBlocks) {
   }
 }
 
+TEST(MatmulKernels, MatchWithLargeConstantWeights) {
+  for (const Shape& x : {Shape{1, 200}, {2, 13, 203}}) {
+    const ops::OpArgs args = MatmulArgs{.transposeY = true, .activation = {Activation::Kind::Gelu}}.encode();
+    expectKernelsMatchReference(kMatmul, {random(x), random({210, x.back()}), absent(), random({210})}, args,
+                                kTolerance, "cpu/");
+  }
+}
+
 TEST(MatmulKernels, TakeEveryMixOfOrders) {
   for (const Shape& s : {Shape{130, 90, 200}, {2, 150, 140}, {150, 1, 140}}) {
     const NDArray x = random({s[0], s[2]});

@@ -4,28 +4,46 @@
 
 namespace sd::cpu {
 
+namespace {
+
+// `from` and `to` are one group's.
+void packPanel(const ConvLayout& layout, const blas::Panels<float>& panels, DepthOrder order, int64_t panel,
+               const float* from, float* to) {
+  const ops::ConvProblem& problem = layout.problem;
+  const Strides& strides = problem.weights.strides;
+  const bool tapsFirst = order == DepthOrder::TapsThenChannels;
+  const auto merged = problem.weights.reshaped({problem.groups, problem.outChannels, panels.depth()});
+  if (merged && !tapsFirst) return panels.pack(panel, {from, merged->strides[2], strides[1]}, panels.depth(), to);
+  for (int64_t tap = 0; tap < problem.taps(); ++tap) {
+    panels.pack(panel, {from + layout.tapOffset(tap), strides[2], strides[1]}, problem.inChannels, to,
+                tapsFirst ? tap * problem.inChannels : tap, tapsFirst ? 1 : problem.taps());
+  }
+}
+
+}  // namespace
+
 PackedInput packConvWeights(BindContext& context, const ConvLayout& layout, const blas::Panels<float>& panels,
                             DepthOrder order) {
-  const bool tapsFirst = order == DepthOrder::TapsThenChannels;
   const int64_t elements = layout.problem.groups * panels.elements();
   const int threads = blas::threadsFor(4 * elements / panels.kernel().lanes, context.threads());
   const auto fill = [=](const float* source, float* packed) {
-    const ops::ConvProblem& problem = layout.problem;
-    const Strides& strides = problem.weights.strides;
-    const auto merged = problem.weights.reshaped({problem.groups, problem.outChannels, panels.depth()});
-    parallelFor(problem.groups * panels.count(), threads, [&](int64_t task, int) {
-      const int64_t panel = task % panels.count();
-      const float* from = source + task / panels.count() * strides[0];
-      float* to = packed + task / panels.count() * panels.elements();
-      if (merged && !tapsFirst) return panels.pack(panel, {from, merged->strides[2], strides[1]}, panels.depth(), to);
-      for (int64_t tap = 0; tap < problem.taps(); ++tap) {
-        panels.pack(panel, {from + layout.tapOffset(tap), strides[2], strides[1]}, problem.inChannels, to,
-                    tapsFirst ? tap * problem.inChannels : tap, tapsFirst ? 1 : problem.taps());
-      }
+    parallelFor(layout.problem.groups * panels.count(), threads, [&](int64_t task, int) {
+      const int64_t group = task / panels.count();
+      packPanel(layout, panels, order, task % panels.count(), source + group * layout.problem.weights.strides[0],
+                packed + group * panels.elements());
     });
   };
-  return {context, ops::ConvArgs::kWeights,
-          layout.recipe(formatText("{}{}", tapsFirst ? "taps" : "channels", panels.count())), elements, fill};
+  const std::string_view name = order == DepthOrder::TapsThenChannels ? "taps" : "channels";
+  return {context, ops::ConvArgs::kWeights, layout.recipe(formatText("{}{}", name, panels.count())), elements, fill};
+}
+
+PackedInput packCrossedWeights(BindContext& context, const ConvLayout& layout, const blas::CrossGemm& gemm) {
+  const auto fill = [=, threads = context.threads()](const float* source, float* packed) {
+    gemm.pack(
+        [&](int64_t panel) { packPanel(layout, gemm.panels(), DepthOrder::TapsThenChannels, panel, source, packed); },
+        packed, threads);
+  };
+  return {context, ops::ConvArgs::kWeights, layout.recipe(gemm.recipe()), gemm.packedElements(), fill};
 }
 
 PackedInput packWeightRows(BindContext& context, const ConvLayout& layout) {

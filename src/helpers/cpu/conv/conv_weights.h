@@ -1,6 +1,6 @@
 #pragma once
 
-#include "blas/panels.h"
+#include "blas/cross/gemm.h"
 #include "helpers/cpu/conv/conv_layout.h"
 #include "helpers/cpu/packed_input.h"
 
@@ -12,6 +12,8 @@ enum class DepthOrder { ChannelsThenTaps, TapsThenChannels };
 /// Each group's weights as panels of output channels, one group after another.
 PackedInput packConvWeights(BindContext& context, const ConvLayout& layout, const blas::Panels<float>& panels,
                             DepthOrder order);
+/// For one group, taps then channels.
+PackedInput packCrossedWeights(BindContext& context, const ConvLayout& layout, const blas::CrossGemm& gemm);
 
 /// A row of taps, each a run of channels, for each output channel.
 PackedInput packWeightRows(BindContext& context, const ConvLayout& layout);

@@ -9,12 +9,9 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include "blas/simd/vector_math-inl.h"
+#include "blas/store_tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace sd::blas::HWY_NAMESPACE {
-ActivateKernel activate;
-}
 namespace sd::cpu::HWY_NAMESPACE {
 using namespace simd::HWY_NAMESPACE;
 namespace {

@@ -30,8 +30,31 @@ std::optional<int64_t> evenStep(const Shape& counts, const Strides& steps) {
 enum class Method {
   Panels,
   Im2col,
+  Crossed,
   Dots,  // too few output channels to fill a vector, as in a last layer that makes an image
 };
+
+// Planes are read in place only while a tile's rows of all of them fit in L1, as in a network's first layer.
+constexpr int64_t kMaxPlanes = 16;
+
+Method chooseMethod(const BindContext& context, const ConvLayout& layout) {
+  const ops::ConvProblem& problem = layout.problem;
+  const blas::GemmKernel<float>& gemm = blas::gemmKernel<float>(layout.isa);
+  const int64_t depth = problem.inChannels * problem.taps();
+  if (problem.algorithm == ops::ConvAlgorithm::Im2col) return Method::Im2col;
+  if (problem.inChannels % gemm.lanes == 0 && blas::dotsPay(gemm, problem.outChannels, depth)) return Method::Dots;
+  const bool crossed = problem.algorithm == ops::ConvAlgorithm::Auto && problem.groups == 1 &&
+                       (problem.taps() == 1 || problem.inChannels % gemm.lanes == 0) &&
+                       context.isConstant(ops::ConvArgs::kWeights) &&
+                       blas::CrossGemm::pays(layout.isa, depth, problem.outChannels);
+  return crossed ? Method::Crossed : Method::Panels;
+}
+
+std::string_view nameOf(Method method, const ops::ConvProblem& problem) {
+  if (method == Method::Im2col) return "cpu/im2col";
+  if (method == Method::Crossed) return "cpu/cross-gemm";
+  return problem.taps() == 1 ? "cpu/pointwise" : "cpu/indirect";
+}
 
 PackedInput packWeightsFor(Method method, BindContext& context, const ConvLayout& layout,
                            const blas::Panels<float>& panels) {
@@ -53,7 +76,11 @@ class IndirectConv {
         threads_(
             blas::threadsFor(products_ * (rows_ + 8) * panels_.elements() / panels_.kernel().lanes, context.threads())),
         gemm_(panels_, rows_, products_ >= 8 * threads_ ? 1 : threads_),
-        weights_(packWeightsFor(method, context, layout, panels_)),
+        crossed_(method == Method::Crossed
+                     ? std::optional(blas::CrossGemm(layout.isa, rows_, depth_, layout.problem.outChannels, threads_))
+                     : std::nullopt),
+        weights_(crossed_ ? packCrossedWeights(context, layout, *crossed_)
+                          : packWeightsFor(method, context, layout, panels_)),
         source_(layout.input) {
     const ops::Window& window = layout.problem.window;
     if (PaddedImage::isNeeded(window)) source_ = padded_.emplace(layout).strides();
@@ -69,7 +96,7 @@ class IndirectConv {
       tapSteps.push_back(window[axis].dilation * source_.spatial[axis]);
       if (!padded_) origin_ -= window[axis].padBefore * source_.spatial[axis];
     }
-    if (method == Method::Dots) {
+    if (method == Method::Dots || method == Method::Crossed) {
       taps.push_back(layout.problem.inChannels);
       tapSteps.push_back(1);
     }
@@ -80,7 +107,7 @@ class IndirectConv {
   }
 
   int64_t scratchBytes() const {
-    return weights_.scratchBytes() +
+    return weights_.scratchBytes() + (crossed_ ? crossed_->scratchBytes() : 0) +
            (paddedElements() + (method_ == Method::Im2col ? rows_ * depth_ : 0)) * int64_t{sizeof(float)};
   }
 
@@ -99,6 +126,11 @@ class IndirectConv {
     const int64_t groups = layout_.problem.groups;
     const int64_t tasks = gemm_.tasks();
     if (method_ == Method::Dots) return multiplyByDots(run, source, weights);
+    if (crossed_) {
+      return crossed_->run(
+          products_, [&](int64_t i) { return product(run, source, i); }, weights,
+          reinterpret_cast<std::byte*>(scratch + paddedElements()));
+    }
     if (method_ == Method::Panels) {
       // Groups are innermost, because they share the cache lines of a block of pixels.
       return parallelFor(products_ * tasks, threads_, [&](int64_t i, int) {
@@ -123,7 +155,7 @@ class IndirectConv {
     return pixels <= kSmallImagePixels && even(layout.output) && even(layout.residual);
   }
 
-  int64_t paddedElements() const { return padded_ ? padded_->elements() : 0; }
+  int64_t paddedElements() const { return padded_ ? roundUp(padded_->elements(), 16) : 0; }
 
   blas::Product<float> product(const RunContext& run, const float* source, int64_t index) const {
     const ops::ConvProblem& problem = layout_.problem;
@@ -177,6 +209,7 @@ class IndirectConv {
   blas::Panels<float> panels_;
   int threads_;
   blas::PackedGemm<float> gemm_;
+  std::optional<blas::CrossGemm> crossed_;
   PackedInput weights_;
   std::optional<PaddedImage> padded_;
   ops::ImageStrides source_;
@@ -191,18 +224,12 @@ class IndirectConv {
 
 Kernel bindIndirectConv(BindContext& context, ConvLayout layout) {
   const ops::ConvProblem& problem = layout.problem;
-  const blas::GemmKernel<float>& gemm = blas::gemmKernel<float>(layout.isa);
-  const bool im2col = problem.algorithm == ops::ConvAlgorithm::Im2col;
-  const bool dots = problem.inChannels % gemm.lanes == 0 &&
-                    blas::dotsPay(gemm, problem.outChannels, problem.inChannels * problem.taps());
-  // Planes are read in place only while a tile's rows of all of them fit in L1, as in a network's first layer.
-  constexpr int64_t kMaxPlanes = 16;
-  if (im2col || dots || layout.input.spatial[2] != 1 || problem.inChannels > kMaxPlanes) {
+  const Method method = chooseMethod(context, layout);
+  if (method != Method::Panels || layout.input.spatial[2] != 1 || problem.inChannels > kMaxPlanes) {
     layout.requireContiguousChannels(context);
   }
-  IndirectConv conv(context, layout, im2col ? Method::Im2col : (dots ? Method::Dots : Method::Panels));
-  const std::string_view name = problem.taps() == 1 ? "cpu/pointwise" : "cpu/indirect";
-  Kernel kernel{.name = im2col ? "cpu/im2col" : name,
+  IndirectConv conv(context, layout, method);
+  Kernel kernel{.name = nameOf(method, problem),
                 .scratchBytes = conv.scratchBytes(),
                 .inPlaceInputs = 1U << ops::ConvArgs::kResidual,
                 .tableBytes = conv.tableBytes()};

@@ -36,12 +36,12 @@ WindowStage::WindowStage(const BindContext& chain, const ops::WindowChainArgs::S
     const auto problem = ops::ConvProblem::from(call);
     window_ = problem.window;
     channelsLast = problem.channelsLast;
-    isDepthwise_ = isDepthwise(problem);
+    winogradApplies_ = !isDepthwise(problem) && winogradApplies(problem);
     flops_ = problem.flops();
     weightBytes_ = problem.weights.bytes();
     // Winograd's rounding depends on where its tiles start.
     sliceable_ = chain.isConstant(firstInput) && problem.algorithm == ops::ConvAlgorithm::Auto &&
-                 (isDepthwise_ || !winogradApplies(problem) || !winogradPays(problem, chain.isa()));
+                 (!winogradApplies_ || !winogradPays(problem, chain.isa()));
   } else {
     const auto problem = ops::PoolProblem::from(call);
     window_ = problem.window;
@@ -89,7 +89,7 @@ std::optional<Kernel> WindowStage::bindBand(BindContext& chain, blas::Range rows
   ops::OpArgs args;
   if (ops::isConvolution(*stage_.op)) {
     ConvArgs conv = ConvArgs::from(*stage_.op, stage_.args);
-    if (!isDepthwise_) conv.algorithm = ops::ConvAlgorithm::Indirect;
+    if (winogradApplies_) conv.algorithm = ops::ConvAlgorithm::Indirect;
     args = encodeBand(conv);
     if (operands.size() > ConvArgs::kResidual && operands[ConvArgs::kResidual].desc != nullptr) {
       residual = bandOf(*operands[ConvArgs::kResidual].desc, rows.size());

@@ -47,7 +47,7 @@ class WindowStage {
   ops::Window window_;
   int rowAxis_;
   bool sliceable_;
-  bool isDepthwise_ = false;
+  bool winogradApplies_ = false;
   int64_t flops_ = 0;
   int64_t weightBytes_ = 0;
 };

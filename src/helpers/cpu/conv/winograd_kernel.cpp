@@ -9,19 +9,18 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include "blas/simd/vector_math-inl.h"
+#include "blas/store_tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace sd::blas::HWY_NAMESPACE {
-ActivateKernel activate;
-}
 namespace sd::cpu::HWY_NAMESPACE {
 using namespace simd::HWY_NAMESPACE;
 namespace {
 
 constexpr int kSide = WinogradKernel::kSide;
 constexpr int kOutputSide = WinogradKernel::kOutputSide;
-constexpr int kGroupTiles = kRegisters / 8;
+constexpr int kGroupTiles = 4;
+// With 16 registers, a row of points takes two passes.
+constexpr int kPassPoints = kRegisters == 32 ? kSide : kSide / 2;
 // The floats of one point of a group, and of one row of points.
 constexpr int64_t kPoint = kGroupTiles * kLanes;
 constexpr int64_t kPointRow = kSide * kPoint;
@@ -94,15 +93,15 @@ struct RowPass {
 };
 
 // A filter is evaluated at each point as a polynomial; the usual scale factors are left to the output transform.
-template <int kTiles, bool kBlends>
-void multiplyRow(RowPass& pass) {
-  Floats sums[kSide][kTiles];
-  float* const products = pass.products;
+template <int kTiles, bool kBlends, int kFirst>
+HWY_INLINE void multiplyPoints(RowPass& pass) {
+  Floats sums[kPassPoints][kTiles];
+  float* const products = pass.products + kFirst * kPoint;
   const auto productAt = [=](int i) { return products + i / kTiles * kPoint + i % kTiles * kLanes; };
   if (pass.continues) {
-    SD_UNROLL for (int i = 0; i < kSide * kTiles; ++i) sums[i / kTiles][i % kTiles] = load(productAt(i));
+    SD_UNROLL for (int i = 0; i < kPassPoints * kTiles; ++i) sums[i / kTiles][i % kTiles] = load(productAt(i));
   } else {
-    SD_UNROLL for (int i = 0; i < kSide * kTiles; ++i) sums[i / kTiles][i % kTiles] = hn::Zero(kFloats);
+    SD_UNROLL for (int i = 0; i < kPassPoints * kTiles; ++i) sums[i / kTiles][i % kTiles] = hn::Zero(kFloats);
   }
   const float* weights = pass.weights;
   const int64_t weightStride = kBlends ? 9 * kLanes : pass.weightStride;
@@ -118,8 +117,10 @@ void multiplyRow(RowPass& pass) {
         __builtin_prefetch(prefetch, 0, 2);
         __builtin_prefetch(prefetch + prefetchStep, 0, 2);
       }
-      __builtin_prefetch(prefetch + (kBlends ? 2 * prefetchStep : 0), 0, 2);
-      prefetch += (kBlends ? 3 : 1) * prefetchStep;
+      if constexpr (kFirst == 0) {
+        __builtin_prefetch(prefetch + (kBlends ? 2 * prefetchStep : 0), 0, 2);
+        prefetch += (kBlends ? 3 : 1) * prefetchStep;
+      }
       Floats g[3];
       SD_UNROLL for (int x = 0; x < 3; ++x) {
         g[x] = load(weights + x * kLanes);
@@ -131,8 +132,10 @@ void multiplyRow(RowPass& pass) {
         }
       }
       const auto accumulate = [&](int column, Floats filter) HWY_ATTR {
+        if (column < kFirst || column >= kFirst + kPassPoints) return;
         SD_UNROLL for (int t = 0; t < kTiles; ++t) {
-          sums[column][t] = hn::MulAdd(splat(in[column * kPoint + t * kLanes]), filter, sums[column][t]);
+          Floats& sum = sums[column - kFirst][t];
+          sum = hn::MulAdd(splat(in[column * kPoint + t * kLanes]), filter, sum);
         }
       };
       accumulate(0, g[0]);
@@ -147,8 +150,17 @@ void multiplyRow(RowPass& pass) {
       accumulate(4, hn::Sub(evenTwo, oddTwo));
     }
   }
-  SD_UNROLL for (int i = 0; i < kSide * kTiles; ++i) store(sums[i / kTiles][i % kTiles], productAt(i));
+  SD_UNROLL for (int i = 0; i < kPassPoints * kTiles; ++i) store(sums[i / kTiles][i % kTiles], productAt(i));
   pass.prefetch = prefetch;
+}
+
+template <int kTiles, bool kBlends>
+void multiplyRow(RowPass& pass) {
+  multiplyPoints<kTiles, kBlends, 0>(pass);
+  if constexpr (kPassPoints < kSide) {
+    if constexpr (kBlends) pass.weights = pass.blended;
+    multiplyPoints<kTiles, false, kPassPoints>(pass);
+  }
 }
 
 template <int... kIndex>

@@ -1,5 +1,6 @@
 #include "ops/declarable/matmul.h"
 
+#include "blas/cross/gemm.h"
 #include "blas/gemm.h"
 #include "blas/packed_gemm.h"
 #include "execution/thread_pool.h"
@@ -130,8 +131,31 @@ std::optional<Layout> chooseLayout(BindContext& context, const ops::MatmulProble
   return layout;
 }
 
+Kernel bindCrossed(BindContext& context, const Layout& layout, bool transposed, int threads) {
+  const blas::CrossGemm gemm(context.isa(), layout.m, layout.k, layout.n, threads);
+  auto packed = context.pack(
+      MatmulArgs::kY, formatText("{}{}", gemm.recipe(), transposed ? "^T" : ""),
+      gemm.packedElements() * int64_t{sizeof(float)}, [&](const NDArray& source, std::byte* bytes) {
+        const blas::StridedMatrix<float> from{reinterpret_cast<const float*>(source.buffer()), layout.b.row,
+                                              layout.b.column};
+        auto* to = reinterpret_cast<float*>(bytes);
+        gemm.pack([&](int64_t panel) { gemm.panels().pack(panel, from, layout.k, to); }, to, context.threads());
+      });
+  return {"cpu/cross-gemm",
+          [layout, gemm, packed = std::move(packed)](const RunContext& run) {
+            gemm.run(
+                elementCount(layout.batch), [&](int64_t matrix) { return layout.product<float>(run, matrix); },
+                reinterpret_cast<const float*>(packed.get()), run.scratch);
+          },
+          gemm.scratchBytes()};
+}
+
 template <typename T>
 Kernel bindConstant(BindContext& context, const blas::GemmKernel<T>& kernel, const Layout& layout, bool transposed) {
+  const int threads = layout.threadsFor(context, kernel);
+  if (std::is_same_v<T, float> && layout.a.column == 1 && blas::CrossGemm::pays(context.isa(), layout.k, layout.n)) {
+    return bindCrossed(context, layout, transposed, threads);
+  }
   const blas::Panels<T> panels(kernel, layout.k, layout.n);
   std::string recipe = transposed ? "panels^T" : "panels";
   recipe.append(toString(context.isa()));
@@ -141,7 +165,6 @@ Kernel bindConstant(BindContext& context, const blas::GemmKernel<T>& kernel, con
   });
   std::vector<int64_t> depthOffsets;
   for (int64_t i = 0; layout.a.column != 1 && i < layout.k; ++i) depthOffsets.push_back(i * layout.a.column);
-  const int threads = layout.threadsFor(context, kernel);
   return {"cpu/packed-gemm", [layout, threads, packed = std::move(packed), depthOffsets = std::move(depthOffsets),
                               gemm = blas::PackedGemm<T>(panels, layout.m, threads)](const RunContext& run) {
             const int64_t tasks = gemm.tasks();
