@@ -32,6 +32,23 @@ TEST_F(Cli, RunSavesInnerValuesInEitherFormat) {
   EXPECT_ARRAY_EQ(loadArray(folder / "y.npy"), array({2}, {0, 2}));
 }
 
+TEST_F(Cli, RunTakesAndGivesSequencesAndStrings) {
+  const auto type = onnx::bytesField(4, onnx::bytesField(1, onnx::bytesField(1, onnx::numberField(1, onnx::kFloat))));
+  const auto model = onnx::ModelWriter()
+                         .field(11, onnx::bytesField(1, "s") + onnx::bytesField(2, type))
+                         .node("SequenceErase", {"s"}, {"rest"})
+                         .node("ConcatFromSequence", {"s"}, {"all"}, {onnx::intAttribute("axis", 0)})
+                         .node("Cast", {"all"}, {"text"}, {onnx::intAttribute("to", 8)})
+                         .output("rest");
+  formats::saveArray(floatSequence({array({1}, {1.5}), array({1}, {2})}), folder / "s.pb");
+  const Arguments run{"run", folder.write("m", model.bytes()), "--input", "s=" + (folder / "s.pb").native()};
+  EXPECT_TRUE(contains(succeed(run), "sequence of 1 f32 arrays"));
+  succeed({run[0], run[1], run[2], run[3], "--output", "rest=" + (folder / "rest.pb").native(), "--output",
+           "text=" + (folder / "text.npy").native()});
+  EXPECT_ARRAY_EQ(loadArray(folder / "rest.pb", {.isSequence = true}), floatSequence({array({1}, {1.5})}));
+  EXPECT_ARRAY_EQ(loadArray(folder / "text.npy"), strings({2}, {"1.5", "2"}));
+}
+
 TEST_F(Cli, ConvertedModelsGiveTheSameResults) {
   const std::string expected = succeed({"run", digits, "--input", sample});
   const std::string plain = folder / "plain.sdfb";

@@ -9,7 +9,7 @@ using namespace ops;
 // shapes. Every op keeps values near [-1, 1], so that one tolerance serves all depths.
 class RandomGraph : public TestGraph {
  public:
-  RandomGraph(const Shape& shape, bool fixed) {
+  RandomGraph(const Shape& shape, bool fixed, bool isStaged) : isStaged_(isStaged) {
     images_.push_back({input(shape, fixed), shape[1]});
     for (int64_t count = randomInt(3, 25); count > 0; --count) images_.push_back(grow(pick()));
     addOutput(images_.back().id);
@@ -36,6 +36,7 @@ class RandomGraph : public TestGraph {
   Image grow(const Image& x) {
     const int64_t c = x.channels;
     const int64_t width = randomInt(1, 10);
+    if (isStaged_ && randomInt(0, 2) == 0) return {throughACut(x), c};
     switch (randomInt(0, 13)) {
       case 0: {
         const std::array unary{&relu::kDef,    &ops::tanh::kDef, &neg::kDef,
@@ -65,6 +66,41 @@ class RandomGraph : public TestGraph {
     }
   }
 
+  // One of a few things that keep an image's shape, on values from around a subgraph.
+  ValueId growInside(graph::Graph& inner, ValueId x, const Image& outer) {
+    const int64_t c = outer.channels;
+    const auto pointwise = ConvArgs{.weightFormat = WeightFormat::ChannelsFirst}.encode(conv2d::kDef);
+    switch (randomInt(0, 4)) {
+      case 0: return x;
+      case 1: return inner.capture(outer.id);
+      case 2: return inner.add<permute>({x}, {.iArgs = {0, 1, 3, 2}});
+      case 3: return inner.add<ops::tanh>({inner.add<conv2d>({x, inner.capture(weights({c, c, 1, 1}))}, pointwise)});
+      default: return inner.add<subtract>({x, inner.capture(partnerOf(outer))});
+    }
+  }
+
+  ValueId throughACut(const Image& x) {
+    const ValueId shape = add<shape_of>({x.id});
+    // No element passes a million, which nobody can know before the run.
+    const ValueId large = add<shape_of>({add<non_zero>({add<greater>({x.id, scalar(1e6F)})})});
+    const ValueId zero = add<gather>({large, integers({1})});
+    const int64_t kind = randomInt(0, 3);
+    if (kind == 0) return add<reshape>({x.id, add<ops::add>({shape, zero})});
+    std::vector<graph::Graph> subgraphs(kind == 1 ? 1 : 2);
+    if (kind == 1) {
+      graph::Graph& body = subgraphs[0];
+      body.addParameter();
+      body.addOutput(body.addParameter());
+      body.addOutput(growInside(body, body.addParameter(), x));
+      return addControl(loop::kDef, {integers({randomInt(0, 3)}), kNoValue, x.id}, {}, subgraphs, {""})[0];
+    }
+    for (graph::Graph& branch : subgraphs) branch.addOutput(growInside(branch, branch.capture(x.id), x));
+    const ValueId condition =
+        kind == 2 ? add<greater>({add<gather>({shape, integers({2})}), integers({3})})
+                  : add<greater>({add<reduce_sum>({x.id}), scalar(randomInt(0, 1) == 0 ? -1e9F : 1e9F)});
+    return addControl(branch::kDef, {condition}, {}, subgraphs, {""})[0];
+  }
+
   Image slice(const Image& x) {
     const int64_t first = randomInt(0, x.channels - 1);
     if (randomInt(0, 3) == 0) {
@@ -85,18 +121,19 @@ class RandomGraph : public TestGraph {
     return {add<reshape>({permuted(add<reshape>({x.id, split}), {0, 2, 1, 3, 4}), shape}), x.channels};
   }
 
+  bool isStaged_;
   std::vector<Image> images_;
 };
 
 TEST(RandomGraphs, PlannedAndOptimisedResultsMatchEagerOnes) {
-  for (int round = 0; round < 400 && !HasFailure(); ++round) {
+  for (int round = 0; round < 800 && !HasFailure(); ++round) {
     const bool fixed = round % 3 == 0;
     const int64_t channels = randomInt(1, 12);
     const auto someShape = [&](int64_t batch) {
       const int64_t side = randomInt(1, 7);
       return Shape{batch, channels, side, side};
     };
-    RandomGraph g(someShape(randomInt(1, 2)), fixed);
+    RandomGraph g(someShape(randomInt(1, 2)), fixed, /*isStaged=*/round >= 400);
     const std::array models{Model(g), Model(g, {.optimize = false})};
     for (const int64_t batch : {1, 0, 3}) {
       NDArray& x = g.feed["x0"];

@@ -77,11 +77,23 @@ NDArray guarded(const NDArray& array) {
   if (actual.dataType() != expected.dataType() || actual.shape() != expected.shape()) {
     return ::testing::AssertionFailure() << formatText("got {}, expected {}", actual.desc(), expected.desc());
   }
+  if (actual.isSequence()) {
+    const auto near = [&](const NDArray& a, const NDArray& b) {
+      return static_cast<bool>(arraysNear(a, b, tolerance));
+    };
+    if (actual.itemType() == expected.itemType() && std::ranges::equal(actual.items(), expected.items(), near)) {
+      return ::testing::AssertionSuccess();
+    }
+  }
+  if (isObject(actual.dataType())) {
+    const bool same = actual.isNone() || (!actual.isSequence() && actual.toStrings() == expected.toStrings());
+    return ::testing::AssertionResult(same) << formatText("got {}, expected {}", actual, expected);
+  }
   const auto mismatchAt = [&](int64_t i) {
     return ::testing::AssertionFailure() << formatText("element {} is {}, expected {}\nactual: {}\nexpected: {}", i,
                                                        actual.e<double>(i), expected.e<double>(i), actual, expected);
   };
-  if (!isFloating(actual.dataType())) {
+  if (!isFloating(actual.dataType()) && !isNarrow(actual.dataType())) {
     const std::vector<int64_t> got = actual.toVector<int64_t>();
     const std::vector<int64_t> wanted = expected.toVector<int64_t>();
     if (got == wanted) return ::testing::AssertionSuccess();

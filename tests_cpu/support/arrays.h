@@ -29,6 +29,13 @@ NDArray array(const Shape& shape, std::initializer_list<std::type_identity_t<T>>
   return NDArrayFactory::create<T>('c', shape, values).dup(order);
 }
 
+inline NDArray strings(const Shape& shape, std::vector<std::string> values) {
+  return NDArrayFactory::strings(shape, std::move(values));
+}
+inline NDArray floatSequence(std::vector<NDArray> items) {
+  return NDArrayFactory::sequence(DataType::FLOAT32, std::move(items));
+}
+
 /// Same type and shape, and each element within tolerance * max(1, |expected|). NaN matches NaN.
 ::testing::AssertionResult arraysNear(const NDArray& actual, const NDArray& expected, double tolerance);
 /// Whether `action` throws an sd::Error whose message contains `text`.

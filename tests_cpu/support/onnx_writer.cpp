@@ -77,6 +77,7 @@ ModelWriter& ModelWriter::node(std::string_view op, const Strings& inputs, const
   for (const std::string& attribute : attributes) fields += bytesField(5, attribute);
   if (dot != std::string_view::npos) fields += bytesField(7, op.substr(0, dot));
   graph_ += bytesField(1, fields);
+  body_ += bytesField(7, fields);
   return *this;
 }
 
@@ -85,8 +86,29 @@ ModelWriter& ModelWriter::output(std::string_view name) {
   return *this;
 }
 
+ModelWriter& ModelWriter::field(int number, std::string_view bytes) {
+  graph_ += bytesField(number, bytes);
+  return *this;
+}
+
+ModelWriter& ModelWriter::function(std::string_view name, const Strings& inputs, const Strings& outputs,
+                                   const ModelWriter& body, const Strings& defaults) {
+  std::string fields = bytesField(1, name) + body.body_ + bytesField(10, "local");
+  for (const std::string& input : inputs) fields += bytesField(4, input);
+  for (const std::string& output : outputs) fields += bytesField(5, output);
+  for (const std::string& value : defaults) fields += bytesField(11, value);
+  functions_ += bytesField(25, fields);
+  return *this;
+}
+
+std::string referenceAttribute(std::string_view name, std::string_view source) {
+  return bytesField(1, name) + bytesField(21, source);
+}
+
+std::string ModelWriter::asAttribute(std::string_view name) const { return attribute(name, 5, bytesField(6, graph_)); }
+
 std::string ModelWriter::bytes() const {
-  return numberField(1, irVersion_) + bytesField(7, graph_) + bytesField(8, numberField(2, opset_));
+  return numberField(1, irVersion_) + bytesField(7, graph_) + bytesField(8, numberField(2, opset_)) + functions_;
 }
 
 }  // namespace sd::test::onnx

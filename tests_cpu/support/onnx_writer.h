@@ -25,6 +25,8 @@ std::string intAttribute(std::string_view name, int64_t value);
 std::string intsAttribute(std::string_view name, const Shape& values);
 std::string floatAttribute(std::string_view name, float value);
 std::string stringAttribute(std::string_view name, std::string_view value);
+/// In a function: takes the value of the call's attribute `source`.
+std::string referenceAttribute(std::string_view name, std::string_view source);
 
 class ModelWriter {
  public:
@@ -39,12 +41,23 @@ class ModelWriter {
   ModelWriter& node(std::string_view op, const Strings& inputs, const Strings& outputs, const Strings& attributes = {});
   ModelWriter& output(std::string_view name);
 
+  /// Adds any field to the graph.
+  ModelWriter& field(int number, std::string_view bytes);
+  /// Adds a function of the domain "local". `body` has its nodes, and `defaults` are attributes.
+  ModelWriter& function(std::string_view name, const Strings& inputs, const Strings& outputs, const ModelWriter& body,
+                        const Strings& defaults = {});
+
   std::string bytes() const;
+  /// The graph, as a node's attribute.
+  std::string asAttribute(std::string_view name) const;
 
  private:
   int64_t opset_;
   int64_t irVersion_;
   std::string graph_;
+  /// The nodes again, as a function's fields.
+  std::string body_;
+  std::string functions_;
 };
 
 }  // namespace sd::test::onnx
