@@ -24,4 +24,15 @@ int main() {  // NOLINT(bugprone-exception-escape): nothing here comes from outs
 
   const sd::graph::Model model(std::move(graph), {.kernels = {.threads = 1}});
   std::cout << model.run({{"x", x}}).at("probabilities") << '\n';
+
+  sd::graph::Graph outer;
+  const auto start = outer.addInput("x", {});
+  sd::graph::Graph body;
+  body.addParameter("turn");
+  body.addOutput(body.addParameter("condition"));
+  body.addOutput(body.add<sd::ops::multiply>({body.addParameter("power"), body.capture(start)}));
+
+  const auto turns = outer.addConstant(sd::NDArrayFactory::scalar<int64_t>(2));
+  outer.addOutput(outer.addControl(sd::ops::loop::kDef, {turns, sd::graph::kNoValue, start}, {}, {body}, {"cube"})[0]);
+  std::cout << sd::graph::Model(outer).run({{"x", x}}).at("cube") << '\n';
 }
