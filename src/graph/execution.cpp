@@ -3,7 +3,7 @@
 #include "array/ndarray_factory.h"
 #include "graph/evaluate.h"
 #include "graph/trace.h"
-#include "ops/declarable/declarable_op.h"
+#include "ops/declarable/sequences.h"
 
 namespace sd::graph {
 namespace {
@@ -150,13 +150,30 @@ void Execution::runNode(const Stage& stage, std::vector<NDArray>& results) {
     SmallVector<const NDArray*> inputs;
     for (const Register at : stage.inputs) inputs.push_back(find(at));
     const double start = trace_ != nullptr ? trace_->now() : 0;
-    results = evaluateNode(*stage.node, inputs, model_.options);
+    if (!appendInPlace(stage, results)) results = evaluateNode(*stage.node, inputs, model_.options);
     if (trace_ == nullptr) return;
     const double end = trace_->now();
     trace_->record(trace_->rowOfNode(stage, inputs, results), start, end);
   } catch (const Error& error) {
     throw error.within(toString(*stage.node));
   }
+}
+
+// Loops gather their results in a sequence, and copying that list on each turn would take quadratic time. Nobody can
+// see a change to a sequence that only this run holds, and that it is about to let go.
+bool Execution::appendInPlace(const Stage& stage, std::vector<NDArray>& results) {
+  if (stage.node->op != &ops::sequence_insert::kDef || stage.inputs.size() != 2 || stage.outputs.size() != 1 ||
+      stage.inputs[1] == kNoValue || std::ranges::count(stage.released, stage.inputs[0]) == 0) {
+    return false;
+  }
+  const std::optional<NDArray>& sequence = state_.registers[stage.inputs[0]];
+  const NDArray& item = get(stage.inputs[1]);
+  if (!sequence || !sequence->isSequence() || !sequence->isSoleOwner() || item.dataType() != sequence->itemType()) {
+    return false;
+  }
+  const_cast<std::vector<NDArray>&>(sequence->items()).push_back(item);
+  results.push_back(*sequence);
+  return true;
 }
 
 void Execution::runProgram(const Stage& stage, InputArrays inputs, std::vector<NDArray>& results) {

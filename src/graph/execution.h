@@ -31,6 +31,7 @@ class Execution {
   void makeResults(const Stage& stage, const Plan& plan, InputArrays inputs, std::vector<NDArray>& results);
   void runSteps(const Stage& stage, const RunState::Slot& slot, InputArrays inputs);
   void runNode(const Stage& stage, std::vector<NDArray>& results);
+  bool appendInPlace(const Stage& stage, std::vector<NDArray>& results);
   void throwIfStopped() const;
 
   CompiledModel& model_;

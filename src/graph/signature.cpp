@@ -24,8 +24,10 @@ Signature::Signature(const Program& program, InputArrays inputs) : program_(&pro
 bool Signature::matches(InputArrays inputs) const {
   return std::ranges::equal(inputs_, inputs, [](const Input& known, const NDArray* input) {
     if (input == nullptr) return !known.given;
-    return known.given && known.desc == input->desc() &&
-           (!known.contents || bytesOf(*known.contents) == bytesOf(input->contiguous()));
+    if (!known.given || known.desc != input->desc()) return false;
+    if (!known.contents) return true;
+    const std::string_view expected = bytesOf(*known.contents);
+    return known.desc.isDense() ? expected == bytesOf(*input) : expected == bytesOf(input->dup());
   });
 }
 

@@ -4,6 +4,8 @@
 #include <cstdlib>
 #include <utility>
 
+#include "ops/unbound_call.h"
+
 namespace sd::ops {
 namespace {
 
@@ -73,6 +75,7 @@ std::shared_ptr<const BoundCall> BoundCall::find(const Request& request) {
   thread_local std::array<std::shared_ptr<const BoundCall>, size_t{1} << kCacheBits> recent;
   std::shared_ptr<const BoundCall>& slot = recent[cacheSlot(request)];
   if (slot && slot->matches(request)) return slot;
+  if (isUnbound(request)) return nullptr;
   auto call = std::make_shared<const BoundCall>(request);
   if (call->kernel_.tableBytes <= kKeptTableBytes) slot = call;
   return call;

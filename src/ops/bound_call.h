@@ -23,6 +23,7 @@ class BoundCall {
     const Outputs& outputs;
   };
 
+  /// Null if isUnbound().
   static std::shared_ptr<const BoundCall> find(const Request& request);
   explicit BoundCall(const Request& request);
 

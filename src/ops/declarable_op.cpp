@@ -22,12 +22,12 @@ std::string_view runRequest(const BoundCall::Request& request, std::vector<NDArr
     if (results == nullptr && request.outputs.empty()) {
       throw badArgument("execute() needs output arrays; evaluate() allocates them");
     }
-    if (isUnbound(request)) [[unlikely]] {
+    const std::shared_ptr<const BoundCall> call = BoundCall::find(request);
+    if (!call) [[unlikely]] {
       std::vector<NDArray> computed = runUnbound(request);
       if (request.outputs.empty()) *results = std::move(computed);
       return "direct";
     }
-    const std::shared_ptr<const BoundCall> call = BoundCall::find(request);
     if (!request.outputs.empty()) {
       call->run(request.inputs, request.outputs);
       return call->kernelName();

@@ -74,6 +74,14 @@ bool givesObjects(const OpDef& op, const OpArgs& args) {
   return op.elements == ElementUse::Any && op.compute != nullptr;
 }
 
+bool isUnbound(const BoundCall::Request& request) {
+  if (request.def.compute != nullptr) return true;
+  for (const NDArray* input : request.inputs) {
+    if (input != nullptr && isObject(input->dataType())) return true;
+  }
+  return request.def.elements == ElementUse::Any && givesObjects(request.def, request.args);
+}
+
 std::vector<NDArray> runUnbound(const BoundCall::Request& request) {
   const FlushDenormals flush;
   std::vector<NDArray> inputs(request.inputs.size());

@@ -137,6 +137,23 @@ TEST(Loop, ThatNeverEndsCanBeStopped) {
   token.cancel();
 }
 
+TEST(Loop, AppendsToASequenceWithoutChangingAnyThatIsStillRead) {
+  Graph body;
+  const ValueId turn = body.addParameter();
+  body.addOutput(body.addParameter());
+  body.addOutput(body.add<ops::sequence_insert>({body.addParameter(), turn}));
+  Graph g;
+  const ValueId given = g.addInput("s", {.dtype = DataType::INT64, .isSequence = true});
+  const ValueId start = g.add<ops::sequence_insert>({given, g.addConstant(count(7))}, {}, "start");
+  g.addControl(ops::loop::kDef, {g.addConstant(count(3)), kNoValue, start}, {}, {body}, {"all"});
+  const NDArray empty = NDArrayFactory::sequence(DataType::INT64, {});
+  const auto results = Model(g, {.outputs = {"start", "all"}}).run({{"s", empty}});
+  EXPECT_ARRAY_EQ(results.at("all"),
+                  NDArrayFactory::sequence(DataType::INT64, {count(7), count(0), count(1), count(2)}));
+  EXPECT_EQ(results.at("start").items().size(), 1);
+  EXPECT_TRUE(empty.items().empty());
+}
+
 TEST(Scan, TakesAndStacksAlongAnyAxisInEitherDirection) {
   Graph body;
   const ValueId sum = body.addParameter();
