@@ -37,6 +37,7 @@ SD_OP(svd)
 // indexing.h
 SD_OP(gather_elements)
 SD_OP(gather_nd)
+SD_OP(scatter_elements)
 
 // matmul.h
 SD_OP(matmul)
@@ -46,6 +47,7 @@ SD_OP(attention)
 SD_OP(softmax)
 SD_OP(log_softmax)
 SD_OP(layer_norm)
+SD_OP(rms_norm)
 SD_OP(batchnorm)
 
 // packing.h
@@ -62,6 +64,11 @@ SD_OP(minimum)
 SD_OP(floormod)
 SD_OP(fmod)
 SD_OP(prelu)
+SD_OP(bitwise_and)
+SD_OP(bitwise_or)
+SD_OP(bitwise_xor)
+SD_OP(shift_bits)
+SD_OP(rshift_bits)
 SD_OP(equals)
 SD_OP(not_equals)
 SD_OP(less)
@@ -85,10 +92,23 @@ SD_OP(pnormpool2d)
 SD_OP(pnormpool3d)
 SD_OP(im2col)
 SD_OP(col2im)
+SD_OP(maxpool_positions)
+SD_OP(fold_blocks)
 
 // quantized.h
 SD_OP(quantized_gemm)
 SD_OP(matmul_integer)
+SD_OP(quantize_linear)
+SD_OP(dequantize_linear)
+
+// random.h
+SD_OP(randomuniform)
+SD_OP(random_normal)
+
+// recurrent.h
+SD_OP(rnn_steps)
+SD_OP(gru_steps)
+SD_OP(lstm_steps)
 
 // reductions.h
 SD_OP(reduce_sum)
@@ -104,6 +124,14 @@ SD_OP(argmin)
 SD_OP(global_avgpool)
 SD_OP(global_maxpool)
 SD_OP(cumsum)
+SD_OP(cumprod)
+
+// sampling.h
+SD_OP(resize)
+SD_OP(grid_sample)
+SD_OP(affine_grid)
+SD_OP(roi_align)
+SD_OP(roi_maxpool)
 
 // scatter.h
 SD_OP(scatter_upd)
@@ -140,6 +168,25 @@ SD_OP(regex_full_match)
 SD_OP(lookup)
 SD_OP(ngram_counts)
 
+// selection.h
+SD_OP(top_k)
+SD_OP(suppress_boxes)
+
+// signal.h
+SD_OP(dft)
+SD_OP(frames)
+
+// transformer.h
+SD_OP(split_heads)
+SD_OP(merge_heads)
+SD_OP(additive_mask)
+SD_OP(key_mask)
+SD_OP(rotary_embedding)
+SD_OP(linear_attention)
+
+// trees.h
+SD_OP(tree_ensemble)
+
 // typing.h
 SD_OP(zero_of_type)
 SD_OP(cast_like)
@@ -163,6 +210,15 @@ SD_OP(log)
 SD_OP(erf)
 SD_OP(sin)
 SD_OP(cos)
+SD_OP(tan)
+SD_OP(asin)
+SD_OP(acos)
+SD_OP(atan)
+SD_OP(sinh)
+SD_OP(cosh)
+SD_OP(asinh)
+SD_OP(acosh)
+SD_OP(atanh)
 SD_OP(softplus)
 SD_OP(elu)
 SD_OP(lrelu)
@@ -175,6 +231,8 @@ SD_OP(gelu_erf)
 SD_OP(gelu_tanh)
 SD_OP(bool_not)
 SD_OP(isnan)
+SD_OP(isinf)
+SD_OP(toggle_bits)
 SD_OP(cast)
 
 // views.h
@@ -190,6 +248,9 @@ SD_OP(slice_axes)
 SD_OP(split)
 SD_OP(split_v)
 SD_OP(broadcast_to)
+SD_OP(align_axis)
+SD_OP(bitcast)
+SD_OP(relabel)
 
 // window_chain.h
 SD_OP(window_chain)

@@ -23,6 +23,8 @@ struct SoftmaxArgs {
 
 /// x, gain?, bias?: (x - mean) / sqrt(variance + epsilon) * gain + bias, with statistics over some axes.
 SD_DECLARE_OP(layer_norm);
+/// The same without the mean: x / sqrt(the mean of its squares + epsilon) * gain + bias.
+SD_DECLARE_OP(rms_norm);
 
 struct LayerNormArgs {
   enum Input : size_t { kX, kGain, kBias };

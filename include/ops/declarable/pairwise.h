@@ -22,6 +22,14 @@ SD_DECLARE_OP(fmod);
 /// x, alpha: alpha x below zero, else x.
 SD_DECLARE_OP(prelu);
 
+/// These take integers.
+SD_DECLARE_OP(bitwise_and);
+SD_DECLARE_OP(bitwise_or);
+SD_DECLARE_OP(bitwise_xor);
+/// x shifted left or right by y bits. A count that is negative or past the type's width shifts everything out.
+SD_DECLARE_OP(shift_bits);
+SD_DECLARE_OP(rshift_bits);
+
 /// These give bool.
 SD_DECLARE_OP(equals);
 SD_DECLARE_OP(not_equals);

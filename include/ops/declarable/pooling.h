@@ -61,4 +61,11 @@ SD_DECLARE_OP(col2im);
 /// The resolved window of an im2col or col2im call. Its `input` lengths are the image's.
 Window columnWindow(const OpCall& call);
 
+/// x, channels first: the INT64 position in all of x of each window's first maximum. The integer arguments are those of
+/// the max pool for x's rank. B: columnMajor = false, which counts the spatial axes in f order.
+SD_DECLARE_OP(maxpool_positions);
+/// x [b, C cells, blocks], image shape, block shape: ONNX's Col2Im, for up to three spatial axes. I, if any: all
+/// strides, all dilations, all paddings before, all paddings after.
+SD_DECLARE_OP(fold_blocks);
+
 }  // namespace sd::ops

@@ -48,4 +48,30 @@ struct QuantizedProblem : MatmulProblem {
   TensorDesc viewZeroPoints(size_t input, TensorDesc zeroPoints) const;
 };
 
+/// x, scale, zero?: x / scale in f32, rounded to even, plus zero, and saturated into zero's type, which may be narrow.
+SD_DECLARE_OP(quantize_linear);
+/// x, scale, zero?: (x - zero) scale, in the scale's type.
+SD_DECLARE_OP(dequantize_linear);
+
+/// The scale and the zero point are each one value, or a vector along the axis, or with blocks an array like x with
+/// one value for each block along the axis.
+struct QuantizeArgs {
+  enum Input : size_t { kX, kScale, kZero };
+
+  int64_t axis = 1;
+  /// 0 means no blocks.
+  int64_t blockSize = 0;
+  /// As in CastArgs.
+  bool saturate = true;
+  /// The result's type. Without this and a zero point, quantize_linear gives u8.
+  std::optional<DataType> type;
+
+  /// I: axis, blockSize. B: saturate. D: type.
+  static QuantizeArgs from(const OpArgs& args);
+  OpArgs encode() const;
+
+  /// A parameter without blocks as a view of x's shape.
+  TensorDesc spread(const TensorDesc& parameter, const Shape& shape) const;
+};
+
 }  // namespace sd::ops

@@ -22,8 +22,19 @@ SD_DECLARE_OP(argmin);
 SD_DECLARE_OP(global_avgpool);
 SD_DECLARE_OP(global_maxpool);
 
-/// x, axes?: running sums over the axes, or over all elements without any. I: exclusive, reverse, then the axes.
+/// x, axes?: running sums or products over the axes, or over all elements without any. I: exclusive, reverse, then the axes.
 SD_DECLARE_OP(cumsum);
+SD_DECLARE_OP(cumprod);
+
+struct CumulativeArgs {
+  /// Each result leaves out its own element.
+  bool exclusive;
+  bool reverse;
+  /// Bit i: the scan runs over axis i.
+  uint32_t axes;
+
+  static CumulativeArgs from(const OpCall& call);
+};
 
 struct ReduceArgs {
   /// May be negative. Input 1 overrides them.

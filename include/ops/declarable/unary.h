@@ -33,6 +33,15 @@ SD_DECLARE_OP(log);
 SD_DECLARE_OP(erf);
 SD_DECLARE_OP(sin);
 SD_DECLARE_OP(cos);
+SD_DECLARE_OP(tan);
+SD_DECLARE_OP(asin);
+SD_DECLARE_OP(acos);
+SD_DECLARE_OP(atan);
+SD_DECLARE_OP(sinh);
+SD_DECLARE_OP(cosh);
+SD_DECLARE_OP(asinh);
+SD_DECLARE_OP(acosh);
+SD_DECLARE_OP(atanh);
 SD_DECLARE_OP(softplus);
 /// T: alpha = 1. alpha (exp(x) - 1) below zero.
 SD_DECLARE_OP(elu);
@@ -52,10 +61,28 @@ SD_DECLARE_OP(gelu_tanh);
 
 /// Takes and gives bool.
 SD_DECLARE_OP(bool_not);
-/// Gives bool.
+/// Takes integers, and inverts their bits.
+SD_DECLARE_OP(toggle_bits);
+/// These give bool.
 SD_DECLARE_OP(isnan);
+SD_DECLARE_OP(isinf);
 /// I: the number of the result's DataType. Follows convertElement().
 SD_DECLARE_OP(cast);
+
+/// How a cast rounds into a narrow float.
+struct CastArgs {
+  enum class Rounding { Up, Down, Nearest };
+
+  /// What is too large becomes the largest value, rather than infinity or NaN.
+  bool saturate = true;
+  /// For FLOAT8_E8M0. The others round to nearest, ties to even.
+  Rounding rounding = Rounding::Up;
+
+  /// I: the type, rounding. B: saturate.
+  static CastArgs from(const OpArgs& args);
+  /// Leaves out what is the default.
+  OpArgs encode(DataType type) const;
+};
 
 /// The activation that the op computes from input 0, if it is one. It holds only for calls with no other input, since
 /// clipbyvalue's inputs override its arguments.

@@ -58,4 +58,26 @@ SD_DECLARE_OP(split_v);
 /// x, shape. B: twoWay = false, which lets the shape broadcast to x as well, as in ONNX's Expand.
 SD_DECLARE_OP(broadcast_to);
 
+/// x, shape: x with axes of length 1 appended, so that its first axis meets a given axis of that shape when it
+/// broadcasts. An array of one element becomes a scalar. I: the axis.
+SD_DECLARE_OP(align_axis);
+/// x: the same bits as another type of the same width. I: the number of that DataType.
+SD_DECLARE_OP(bitcast);
+
+/// x: its axes placed by their labels, as in an einsum that sums nothing. Axes that share a label give their diagonal,
+/// and a label that x lacks gives an axis of length 1.
+SD_DECLARE_OP(relabel);
+
+struct RelabelArgs {
+  /// Stands for all the axes of x that have no label.
+  static constexpr int64_t kEllipsis = -1;
+
+  SmallVector<int64_t> given;
+  SmallVector<int64_t> wanted;
+
+  /// I: the number of given labels, those, and the wanted ones.
+  static RelabelArgs from(const OpArgs& args);
+  OpArgs encode() const;
+};
+
 }  // namespace sd::ops

@@ -11,19 +11,8 @@ namespace sd::formats::onnx {
 namespace {
 
 const Translator* findTranslator(std::string_view opType) {
-  static const auto byType = [] {
-    std::unordered_map<std::string_view, const Translator*> table;
-    for (const Translator& translator : valueTranslators()) table.emplace(translator.opType, &translator);
-    for (const Translator& translator : controlTranslators()) table.emplace(translator.opType, &translator);
-    for (const Translator& translator : stringTranslators()) table.emplace(translator.opType, &translator);
-    for (const auto family :
-         {elementwiseTranslators(), layerTranslators(), reductionTranslators(), shapeTranslators()}) {
-      for (const Translator& translator : family) table.emplace(translator.opType, &translator);
-    }
-    return table;
-  }();
-  const auto found = byType.find(opType);
-  return found == byType.end() ? nullptr : found->second;
+  const auto found = allTranslators().find(opType);
+  return found == allTranslators().end() ? nullptr : found->second;
 }
 
 graph::ValueType valueType(const sdonnx_ValueInfo* value) {

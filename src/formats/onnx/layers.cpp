@@ -1,8 +1,12 @@
-#include "formats/onnx/translators.h"
+#include <utility>
+
+#include "formats/onnx/term.h"
 #include "ops/declarable/convolution.h"
 #include "ops/declarable/linalg.h"
 #include "ops/declarable/matmul.h"
-#include "ops/declarable/normalization.h"
+#include "ops/declarable/assembly.h"
+#include "ops/declarable/indexing.h"
+#include "ops/declarable/sampling.h"
 #include "ops/declarable/pooling.h"
 #include "ops/declarable/quantized.h"
 
@@ -55,12 +59,12 @@ void readWindow(NodeReader& node, size_t rank, Args& args) {
 }
 
 /// Every attribute of a convolution is optional, so the rank comes from whatever shows it.
-size_t convolutionRank(NodeReader& node) {
+size_t convolutionRank(NodeReader& node, size_t weights = 1) {
   for (const std::string_view name : {"kernel_shape", "strides", "dilations"}) {
     if (const size_t count = node.integers(name).size(); count != 0) return count;
   }
   if (const size_t count = node.integers("pads").size(); count != 0) return count / 2;
-  for (const size_t input : {1, 0}) {
+  for (const size_t input : {weights, size_t{0}}) {
     if (const auto rank = node.rank(node.input(input)); rank && *rank >= 2) return *rank - 2;
   }
   throw unsupported("computed weights without kernel_shape");
@@ -84,22 +88,114 @@ void convTranspose(NodeReader& node) {
   ops::ConvArgs args = readConvolution(node, rank);
   const auto extra = axisList(node, "output_padding", rank);
   std::copy_backward(extra.begin(), extra.end(), args.outputPadding.end());
-  node.finish(op, {node.input(0), node.input(1), node.optionalInput(2)}, args.encode(op));
+  if (axisList(node, "output_shape", rank).empty()) {
+    return node.finish(op, {node.input(0), node.input(1), node.optionalInput(2)}, args.encode(op));
+  }
+  // A stated shape overrides the paddings: the whole result is cut to it on both sides, or padded at its end.
+  const bool cutsMoreAtEnd = std::exchange(args.padding, PaddingMode::Explicit) == PaddingMode::SameUpper;
+  for (WindowAxis& axis : args.window) axis.padBefore = axis.padAfter = 0;
+  const Term whole = input(node, 0).applyAll(op, 1, {input(node, 1)}, args.encode(op))[0];
+  const Term growth = integersAttribute(node, "output_shape") - whole.sizes(2);
+  const Term cut = growth.min(growth.scalar(0));
+  const Term before = cutsMoreAtEnd ? cut / 2 : cut - cut / 2;
+  const Term result = whole.pad(whole.vector({0, 0, before}), whole.vector({0, 0, growth - before}), {});
+  const Term bias = optionalInput(node, 2);
+  (bias ? result + bias.alongAxis(1, result) : result).output();
+}
+
+// Convolves two quantized inputs less their zero points. Winograd's transforms would not keep the sums whole.
+Term integerConvolution(NodeReader& node, size_t weights, Term xZero, Term weightZero, DataType type) {
+  const auto centred = [&](Term x, Term zero) { return zero ? x.cast(type) - zero.cast(type).alongAxis(0, x) : x.cast(type); };
+  const size_t rank = convolutionRank(node, weights);
+  const ops::OpDef& op = withSpatialRank<ops::conv1d, ops::conv2d, ops::conv3dnew>(rank);
+  ops::ConvArgs args = readConvolution(node, rank);
+  args.algorithm = ops::ConvAlgorithm::Indirect;
+  return centred(input(node, 0), xZero).applyAll(op, 1, {centred(input(node, weights), weightZero)}, args.encode(op))[0];
+}
+
+void convInteger(NodeReader& node) {
+  integerConvolution(node, 1, optionalInput(node, 2), optionalInput(node, 3), DataType::DOUBLE).cast(DataType::INT32).output();
+}
+
+// The sums are scaled in f32, so they need no more precision than that.
+void quantizedConv(NodeReader& node) {
+  Term sums = integerConvolution(node, 3, input(node, 2), input(node, 5), DataType::FLOAT32);
+  if (const Term bias = optionalInput(node, 8)) sums = sums + bias.cast(DataType::FLOAT32).alongAxis(1, sums);
+  const Term scale = (input(node, 1) * input(node, 4) / input(node, 6)).alongAxis(1, sums);
+  (sums * scale).apply<ops::quantize_linear>({sums.scalar(1), input(node, 7)}).output();
+}
+
+// Samples the image under each tap of each window, and multiplies those columns by the weights.
+void deformConv(NodeReader& node) {
+  const auto rank = static_cast<int64_t>(convolutionRank(node));
+  withSpatialRank<ops::conv1d, ops::conv2d, ops::conv3dnew>(rank);
+  const ops::ConvArgs args = readConvolution(node, rank);
+  const Term x = input(node, 0);
+  const Term weights = input(node, 1);
+  const Term given = input(node, 2);
+  const Term images = x.size(0) * x.vector({node.integer("offset_group", 1)});
+  const Term taps = weights.sizes(2).product();
+  const Term offsets = given.reshape({images, weights.sizes(2), rank, given.sizes(2)});
+  std::vector<Term> coordinates;
+  for (int64_t i = rank - 1; i >= 0; --i) {
+    const WindowAxis& axis = args.window[3 - rank + i];
+    const Term shift = offsets.at(1 + rank, i).widened();
+    const Term cell = shift.positions(1 + rank + i) * x.vector({axis.stride}) + shift.positions(1 + i) * x.vector({axis.dilation}) - x.vector({axis.padBefore});
+    coordinates.push_back((shift + cell.castLike(shift)).reshape({images, taps, given.sizes(2).product(), 1}));
+  }
+  const Term grid = coordinates[0].concat({coordinates.begin() + 1, coordinates.end()}, 3);
+  Term columns = x.reshape({images, -1, x.sizes(2)}).apply<ops::grid_sample>({grid}, ops::GridSampleArgs{.inCells = true}.encode());
+  if (const Term mask = optionalInput(node, 4)) columns = columns * mask.reshape({images, 1, columns.sizes(2)});
+  const Term depth = weights.sizes(1).product();
+  const Term result = weights.reshape({args.groups, -1, depth})
+                          .apply<ops::matmul>({columns.reshape({x.size(0), args.groups, depth, columns.size(3)})})
+                          .reshape({x.size(0), weights.size(0), given.sizes(2)});
+  const Term bias = optionalInput(node, 3);
+  (bias ? result + bias.alongAxis(1, result) : result).output();
 }
 
 template <typename Op1, typename Op2, typename Op3>
-void pool(NodeReader& node, ops::PoolArgs args) {
+ops::OpArgs pool(NodeReader& node, ops::PoolArgs args) {
   const size_t rank = node.integers("kernel_shape").size();
   if (rank == 0) throw badFile("attribute 'kernel_shape' is missing");
   const ops::OpDef& op = withSpatialRank<Op1, Op2, Op3>(rank);
   readWindow(node, rank, args);
   args.ceilMode = node.flag("ceil_mode");
   node.finish(op, node.inputs(), args.encode(op));
+  return args.encode(op);
 }
 
 void maxPool(NodeReader& node) {
-  node.dismiss("storage_order");  // of the indices, which are refused
-  pool<ops::maxpool1d, ops::maxpool2d, ops::maxpool3dnew>(node, {});
+  ops::OpArgs args = pool<ops::maxpool1d, ops::maxpool2d, ops::maxpool3dnew>(node, {});
+  args.bArgs = {/*columnMajor=*/node.flag("storage_order")};
+  if (node.wantsOutput(1)) input(node, 0).apply<ops::maxpool_positions>({}, args).output(1);
+}
+
+void maxUnpool(NodeReader& node) {
+  const Term x = input(node, 0);
+  const size_t rank = node.integers("kernel_shape").size();
+  Term lengths = x.sizes(2) - 1;
+  if (!axisList(node, "strides", rank).empty()) lengths = lengths * integersAttribute(node, "strides");
+  lengths = lengths + integersAttribute(node, "kernel_shape");
+  if (!axisList(node, "pads", rank, 2).empty()) {
+    const Term pads = integersAttribute(node, "pads").reshape({2, -1});
+    lengths = lengths - pads.at(0, 0) - pads.at(0, 1);
+  }
+  const Term stated = optionalInput(node, 2);
+  const Term shape = stated ? stated : x.vector({x.sizes(0, 2), lengths});
+  x.scalar(0).fill({shape.product()}).apply<ops::scatter_elements>({input(node, 1).reshape({-1}), x.reshape({-1})}).reshape({shape}).output();
+}
+
+void col2Im(NodeReader& node) {
+  const size_t rank = std::max({node.integers("strides").size(), node.integers("dilations").size(), node.integers("pads").size() / 2});
+  ops::OpArgs args;
+  for (const std::string_view name : {"strides", "dilations", "pads"}) {
+    const size_t perAxis = name == "pads" ? 2 : 1;
+    NodeReader::Integers values = axisList(node, name, rank, perAxis);
+    values.resize(rank * perAxis, name == "pads" ? 0 : 1);
+    args.iArgs.append(values.begin(), values.end());
+  }
+  node.finish(ops::fold_blocks::kDef, node.inputs(), args);
 }
 
 void averagePool(NodeReader& node) {
@@ -115,9 +211,8 @@ void det(NodeReader& node) { node.finish(ops::matrix_determinant::kDef, {node.in
 
 void matMul(NodeReader& node) { node.finish(ops::matmul::kDef, {node.input(0), node.input(1)}); }
 
-void matMulInteger(NodeReader& node) { node.finish(ops::matmul_integer::kDef, node.inputs()); }
-
 void gemm(NodeReader& node) {
+  node.dismiss("broadcast");
   ops::MatmulArgs args{
       .transposeX = node.flag("transA"), .transposeY = node.flag("transB"), .alpha = node.real("alpha", 1)};
   const float beta = node.real("beta", 1);
@@ -128,52 +223,20 @@ void gemm(NodeReader& node) {
   node.finish(ops::matmul::kDef, std::move(inputs), args.encode());
 }
 
-template <typename Op>
-void softmax(NodeReader& node) {
-  const bool flattens = node.opset() < 13;
-  node.finish(Op::kDef, node.inputs(), ops::SoftmaxArgs{node.integer("axis", flattens ? 1 : -1), flattens}.encode());
-}
-
-constexpr float kDefaultEpsilon = 1e-5F;
-
-void batchNormalization(NodeReader& node) {
-  node.dismiss("momentum");
-  node.require("spatial", 1);
-  node.require("training_mode", 0);
-  if (node.outputCount() > 1) throw unsupported("training mode");
-  const ops::BatchNormArgs args{.axes = {1}, .epsilon = node.real("epsilon", kDefaultEpsilon)};
-  node.finish(ops::batchnorm::kDef, {node.input(0), node.input(3), node.input(4), node.input(1), node.input(2)},
-              args.encode());
-}
-
-void layerNormalization(NodeReader& node) {
-  node.require("stash_type", dataTypeToOnnx(DataType::FLOAT32));
-  const ops::LayerNormArgs args{
-      .axes = {node.integer("axis", -1)}, .epsilon = node.real("epsilon", kDefaultEpsilon), .throughLastAxis = true};
-  node.finish(ops::layer_norm::kDef, node.inputs(), args.encode());
-}
-
-void instanceNormalization(NodeReader& node) {
-  const ops::LayerNormArgs args{
-      .axes = {2}, .epsilon = node.real("epsilon", kDefaultEpsilon), .throughLastAxis = true, .channelsFirst = true};
-  node.finish(ops::layer_norm::kDef, node.inputs(), args.encode());
-}
-
 constexpr Translator kTranslators[] = {
     {"AveragePool", averagePool},
-    {"BatchNormalization", batchNormalization, 7},
+    {"Col2Im", col2Im},
     {"Conv", conv},
+    {"ConvInteger", convInteger},
     {"ConvTranspose", convTranspose},
+    {"DeformConv", deformConv},
     {"Det", det},
     {"Gemm", gemm},
-    {"InstanceNormalization", instanceNormalization},
-    {"LayerNormalization", layerNormalization},
-    {"LogSoftmax", softmax<ops::log_softmax>},
     {"LpPool", lpPool, 2},
     {"MatMul", matMul},
-    {"MatMulInteger", matMulInteger, 10},
     {"MaxPool", maxPool},
-    {"Softmax", softmax<ops::softmax>},
+    {"MaxUnpool", maxUnpool},
+    {"QLinearConv", quantizedConv},
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "ops/declarable/control.h"
 #include "ops/declarable/typing.h"
+#include "ops/declarable/views.h"
 
 namespace sd::formats::onnx {
 namespace {
@@ -158,7 +159,18 @@ void NodeReader::require(std::string_view name, int64_t supported) {
 }
 
 ValueId NodeReader::emit(const ops::OpDef& op, std::vector<ValueId> inputs, const ops::OpArgs& args) {
-  return graph_.addNode(op, std::move(inputs), args, {std::string()}, std::string(name_)).front();
+  return emitAll(op, std::move(inputs), args, 1).front();
+}
+
+std::vector<ValueId> NodeReader::emitAll(const ops::OpDef& op, std::vector<ValueId> inputs, const ops::OpArgs& args, size_t outputs) {
+  // Errors name the ONNX node, which goes by its first output if it has no name.
+  const std::string_view name = name_.empty() ? text(outputs_.front()) : name_;
+  return graph_.addNode(op, std::move(inputs), args, std::vector<std::string>(outputs), std::string(name));
+}
+
+void NodeReader::finishOutput(size_t index, ValueId value) {
+  if (!wantsOutput(index)) return;
+  graph_.addNode(ops::identity::kDef, {value}, {}, {std::string(text(outputs_[index]))}, std::string(name_));
 }
 
 void NodeReader::finish(const ops::OpDef& op, std::vector<ValueId> inputs, const ops::OpArgs& args, size_t count) {

@@ -64,9 +64,12 @@ class NodeReader {
   void require(std::string_view name, int64_t supported);
 
   size_t outputCount() const { return outputs_.size(); }
+  /// Whether the node names this optional output.
+  bool wantsOutput(size_t index) const { return index < outputs_.size() && outputs_[index].size != 0; }
 
   /// Adds a step on the way to the node's results.
   ValueId emit(const ops::OpDef& op, std::vector<ValueId> inputs, const ops::OpArgs& args = {});
+  std::vector<ValueId> emitAll(const ops::OpDef& op, std::vector<ValueId> inputs, const ops::OpArgs& args, size_t outputs);
   ValueId emit(NDArray constant) { return graph_.addConstant(std::move(constant)); }
   /// Adds the nodes of a graph attribute, with `arguments` for its inputs, and gives its outputs.
   std::vector<ValueId> emitSubgraph(std::string_view name, const std::vector<ValueId>& arguments) {
@@ -77,6 +80,8 @@ class NodeReader {
   /// Adds the op that gives the node's first `count` results.
   void finish(const ops::OpDef& op, std::vector<ValueId> inputs, const ops::OpArgs& args = {}, size_t count = 1);
   void finish(NDArray constant);
+  /// Makes a value one of the node's results, if it wants that one.
+  void finishOutput(size_t index, ValueId value);
   void finishControl(const ops::OpDef& op, const ops::OpArgs& args, std::vector<ValueId> inputs,
                      std::vector<graph::Graph> subgraphs);
 

@@ -1,8 +1,6 @@
 #include "array/ndarray_factory.h"
 #include "formats/onnx/translators.h"
 #include "ops/declarable/assembly.h"
-#include "ops/declarable/indexing.h"
-#include "ops/declarable/scatter.h"
 #include "ops/declarable/views.h"
 
 namespace sd::formats::onnx {
@@ -51,28 +49,13 @@ void pad(NodeReader& node) {
 }
 
 void range(NodeReader& node) {
-  node.require("stash_type", dataTypeToOnnx(DataType::FLOAT32));
+  node.dismiss("stash_type");  // each value is rounded once, from f64
   node.finish(ops::range::kDef, {node.input(0), node.input(1), node.input(2)});
 }
 
 void reshape(NodeReader& node) {
   const ops::ReshapeArgs args{.zeroCopies = !node.flag("allowzero")};
   node.finish(ops::reshape::kDef, {node.input(0), node.input(1)}, args.encode());
-}
-
-void gatherElements(NodeReader& node) {
-  node.finish(ops::gather_elements::kDef, node.inputs(), {.iArgs = {node.integer("axis", 0)}});
-}
-
-void gatherNd(NodeReader& node) {
-  node.finish(ops::gather_nd::kDef, node.inputs(), {.iArgs = {node.integer("batch_dims", 0)}});
-}
-
-void scatterNd(NodeReader& node) {
-  using enum ops::ScatterMode;
-  const auto mode = node.choice<ops::ScatterMode>(
-      "reduction", {{"none", Replace}, {"add", Add}, {"mul", Multiply}, {"max", Maximum}, {"min", Minimum}});
-  node.finish(ops::scatter_nd_update::kDef, node.inputs(), {.iArgs = {static_cast<int64_t>(mode)}});
 }
 
 void shape(NodeReader& node) {
@@ -117,13 +100,10 @@ constexpr Translator kTranslators[] = {
     {"Expand", expand},
     {"Flatten", flatten},
     {"Gather", gather},
-    {"GatherElements", gatherElements},
-    {"GatherND", gatherNd},
     {"Identity", direct<ops::identity>},
     {"Pad", pad, 2},
     {"Range", range},
     {"Reshape", reshape, 5},
-    {"ScatterND", scatterNd},
     {"Shape", shape},
     {"Size", direct<ops::size>},
     {"Slice", slice},

@@ -7,12 +7,6 @@
 namespace sd::formats::onnx {
 namespace {
 
-void castLike(NodeReader& node) {
-  node.dismiss("saturate");
-  node.dismiss("round_mode");
-  node.finish(ops::cast_like::kDef, {node.input(0), node.emit(ops::zero_of_type::kDef, {node.input(1)})});
-}
-
 ops::OpArgs optionalAxis(NodeReader& node) {
   return node.has("axis") ? ops::OpArgs{.iArgs = {node.integer("axis")}} : ops::OpArgs{};
 }
@@ -46,7 +40,6 @@ void splitToSequence(NodeReader& node) {
 }
 
 constexpr Translator kTranslators[] = {
-    {"CastLike", castLike},
     {"Compress", compress},
     {"ConcatFromSequence", concatFromSequence},
     {"NonZero", direct<ops::non_zero>},

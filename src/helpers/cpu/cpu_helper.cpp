@@ -15,6 +15,14 @@ class CpuHelper final : public ops::Helper {
     addReductionKernels(table_);
     addDataMovementKernels(table_);
     addScatterKernels(table_);
+    addFourierKernels(table_);
+    addIndexingKernels(table_);
+    addRandomKernels(table_);
+    addRecurrentKernels(table_);
+    addSamplingKernels(table_);
+    addScanKernels(table_);
+    addTopKKernels(table_);
+    addTransformerKernels(table_);
     addElementwiseKernels(table_);
     addElementwiseChainKernels(table_);
     addAttentionKernels(table_);

@@ -168,8 +168,7 @@ struct Gather {
 Binding bindGather(BindContext& context) {
   const DataType indexType = context.input(1).dtype;
   if (indexType != DataType::INT64 && indexType != DataType::INT32) return Declined{"the indices are not i64 or i32"};
-  for (const size_t i : {0, 1}) context.requireInput(i, denseStrides(context.input(i).shape));
-  context.requireOutput(0, denseStrides(context.output().shape));
+  requireCOrder(context);
   const TensorDesc& x = context.input(0);
   const int axis = normalizeAxis(context.call().args.i(0, 0), x.rank());
   const int64_t blocks = elementCount({x.shape.begin(), x.shape.begin() + axis});

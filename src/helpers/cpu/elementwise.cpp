@@ -6,6 +6,7 @@
 #include "helpers/cpu/widened.h"
 #include "ops/declarable/normalization.h"
 #include "ops/declarable/pairwise.h"
+#include "ops/declarable/quantized.h"
 #include "ops/declarable/typing.h"
 #include "ops/declarable/unary.h"
 
@@ -94,6 +95,28 @@ Binding bindCast(BindContext& context) {
   return bindMap<1>(context, castRoutine(context.isa(), context.input(0).dtype, context.output().dtype), kCheapGrain);
 }
 
+Binding bindQuantizing(BindContext& context) {
+  using enum ops::QuantizeArgs::Input;
+  const auto args = ops::QuantizeArgs::from(context.call().args);
+  BlockRoutine* routine = quantizingRoutine(context.isa(), context.input(kX).dtype, context.output().dtype);
+  if (routine == nullptr || context.input(kScale).dtype != DataType::FLOAT32) return kNoRoutine;
+  if (args.blockSize != 0) return Declined{"it has blocks"};
+  const bool hasZero = context.call().has(kZero);
+  requireRows(context, 1);
+  const auto spread = [&](size_t i) {
+    context.requireInput(i, denseStrides(context.input(i).shape));
+    return args.spread(context.input(i), context.output().shape);
+  };
+  const TensorDesc scales = spread(kScale);
+  const TensorDesc zeros = hasZero ? spread(kZero) : TensorDesc{{DataType::UINT8, {}}, {}};
+  BlockLoop loop(std::array{&context.output(), &context.input(kX), &scales, &zeros});
+  loop.schedule(routine, context.threads());
+  return Kernel{"cpu/quantize", [loop, hasZero](const RunContext& arrays) {
+                  std::byte zero{};
+                  loop.run({arrays.outputs[0], arrays.inputs[kX], arrays.inputs[kScale], hasZero ? arrays.inputs[kZero] : &zero});
+                }};
+}
+
 // Folds the four parameters into a scale and a shift on each run.
 Binding bindBatchNorm(BindContext& context) {
   const auto args = ops::BatchNormArgs::from(context.call().args);
@@ -151,6 +174,9 @@ void addElementwiseKernels(KernelTable& table) {
       {&ops::boolean_and::kDef, pairwise<Pairwise::And>},
       {&ops::boolean_or::kDef, pairwise<Pairwise::Or>},
       {&ops::boolean_xor::kDef, pairwise<Pairwise::Xor>},
+      {&ops::bitwise_and::kDef, pairwise<Pairwise::BitAnd>},
+      {&ops::bitwise_or::kDef, pairwise<Pairwise::BitOr>},
+      {&ops::bitwise_xor::kDef, pairwise<Pairwise::BitXor>},
       {&ops::select::kDef, pairwise<Pairwise::Select>},
       {&ops::neg::kDef, unary<Unary::Negate>},
       {&ops::abs::kDef, unary<Unary::Abs>},
@@ -169,11 +195,23 @@ void addElementwiseKernels(KernelTable& table) {
       {&ops::erf::kDef, unary<Unary::Erf>},
       {&ops::sin::kDef, unary<Unary::Sin>},
       {&ops::cos::kDef, unary<Unary::Cos>},
+      {&ops::tan::kDef, unary<Unary::Tan>},
+      {&ops::asin::kDef, unary<Unary::Asin>},
+      {&ops::acos::kDef, unary<Unary::Acos>},
+      {&ops::atan::kDef, unary<Unary::Atan>},
+      {&ops::sinh::kDef, unary<Unary::Sinh>},
+      {&ops::cosh::kDef, unary<Unary::Cosh>},
+      {&ops::asinh::kDef, unary<Unary::Asinh>},
+      {&ops::acosh::kDef, unary<Unary::Acosh>},
+      {&ops::atanh::kDef, unary<Unary::Atanh>},
+      {&ops::isinf::kDef, unary<Unary::IsInf>},
       {&ops::softplus::kDef, unary<Unary::Softplus>},
       {&ops::elu::kDef, unary<Unary::Elu>},
       {&ops::clipbyvalue::kDef, withHalves<bindClip>},
       {&ops::cast::kDef, bindCast},
       {&ops::cast_like::kDef, bindCast},
+      {&ops::quantize_linear::kDef, bindQuantizing},
+      {&ops::dequantize_linear::kDef, bindQuantizing},
       {&ops::batchnorm::kDef, withHalves<bindBatchNorm>},
   });
   for (const ops::OpDef* op : {&ops::relu::kDef, &ops::relu6::kDef, &ops::lrelu::kDef, &ops::sigmoid::kDef,

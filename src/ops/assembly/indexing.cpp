@@ -5,6 +5,7 @@
 #include "array/strided_loop.h"
 #include "ops/common/rules.h"
 #include "ops/declarable/assembly.h"
+#include "ops/declarable/scatter.h"
 
 namespace sd::ops {
 namespace {
@@ -25,23 +26,52 @@ TensorTypes inferElements(const OpCall& call) {
   return {{x.dtype, indices.shape}};
 }
 
-void gatherElements(const OpCall& call, const ReferenceArrays& arrays) {
+// The position in x, in c order, that each index stands for.
+std::vector<int64_t> locateElements(const OpCall& call, const ReferenceArrays& arrays) {
   const NDArray& x = arrays.inputs[0];
-  const NDArray& result = arrays.outputs[0];
+  const Shape& shape = arrays.inputs[1].shape();
   const int axis = normalizeAxis(call.args.i(0, 0), x.rankOf());
-  const std::vector<int64_t> indices = arrays.inputs[1].toVector<int64_t>();
-  const int64_t size = sizeOf(x.dataType());
-  Strides offAxis = x.strides();
+  std::vector<int64_t> positions = arrays.inputs[1].toVector<int64_t>();
+  if (positions.empty()) return positions;
+  const Strides strides = denseStrides(x.shape());
+  Strides offAxis = strides;
   offAxis[axis] = 0;
-  const StridedLoop<2> loop(result.shape(), {result.strides(), offAxis});
+  const StridedLoop<2> loop(shape, {denseStrides(shape), offAxis});
   loop.forRows(0, loop.rows(), [&](const auto& offsets) {
     for (int64_t i = 0; i < loop.row().size; ++i) {
-      const int64_t to = offsets[0] + i * loop.row().strides[0];
-      const int64_t along = normalizeIndex(indices[to], x.shape()[axis]) * x.strides()[axis];
-      std::memcpy(result.buffer() + to * size, x.buffer() + (offsets[1] + i * loop.row().strides[1] + along) * size,
-                  size);
+      int64_t& position = positions[offsets[0] + i * loop.row().strides[0]];
+      position = offsets[1] + i * loop.row().strides[1] + normalizeIndex(position, x.shape()[axis]) * strides[axis];
     }
   });
+  return positions;
+}
+
+void gatherElements(const OpCall& call, const ReferenceArrays& arrays) {
+  const int64_t size = sizeOf(call.input(0).dtype);
+  std::byte* to = arrays.outputs[0].buffer();
+  for (const int64_t position : locateElements(call, arrays)) {
+    std::memcpy(to, arrays.inputs[0].buffer() + position * size, size);
+    to += size;
+  }
+}
+
+TensorTypes inferScatter(const OpCall& call) {
+  checkInputIs(call, 2, inferElements(call)[0], "the updates");
+  const bool replaces = enumArgument(call.args, 1, ScatterMode::Minimum, "the mode") == ScatterMode::Replace;
+  if (!replaces && !isArithmetic(call.input(0).dtype)) throw badType("{} can only be replaced", call.input(0));
+  return {replaces ? call.input(0) : numberInput(call, 0)};
+}
+
+void scatterElements(const OpCall& call, const ReferenceArrays& arrays) {
+  const std::vector<int64_t> positions = locateElements(call, arrays);
+  const auto flat = [](const NDArray& array) { return array.reshape({array.lengthOf()}); };
+  const NDArray x = flat(arrays.inputs[0]);
+  const NDArray list = NDArray::borrow(positions.data(), TensorDesc::dense({DataType::INT64, {std::ssize(positions), 1}}));
+  const NDArray updates = flat(arrays.inputs[2]);
+  NDArray result = flat(arrays.outputs[0]);
+  const Operand operands[] = {{&x.desc()}, {&list.desc()}, {&updates.desc()}};
+  scatter_nd_update::kDef.reference({scatter_nd_update::kDef, {.iArgs = {call.args.i(1, 0)}}, operands},
+                                    {std::array{x, list, updates}, {&result, 1}});
 }
 
 TensorTypes inferSlices(const OpCall& call) {
@@ -86,6 +116,16 @@ const OpDef gather_elements::kDef{
     .maxInputs = 2,
     .infer = inferElements,
     .reference = gatherElements,
+    .elements = ElementUse::Moves,
+};
+
+const OpDef scatter_elements::kDef{
+    .name = "scatter_elements",
+    .summary = "x, indices, updates: x with one element updated for each index. I: axis = 0, mode = replace",
+    .minInputs = 3,
+    .maxInputs = 3,
+    .infer = inferScatter,
+    .reference = scatterElements,
     .elements = ElementUse::Moves,
 };
 

@@ -20,6 +20,18 @@ const TensorDesc& inputOfType(const OpCall& call, size_t i, DataType type) {
   return input;
 }
 
+const TensorDesc& integerInput(const OpCall& call, size_t i) {
+  const TensorDesc& input = call.input(i);
+  if (!isInteger(input.dtype)) throw badType("input {} must hold integers, not {}", i, input.dtype);
+  return input;
+}
+
+void checkInputIs(const OpCall& call, size_t i, const TensorType& type, std::string_view what) {
+  if (!call.has(i) || type == call.input(i)) return;
+  const ErrorKind kind = type.dtype == call.input(i).dtype ? ErrorKind::BadShape : ErrorKind::BadType;
+  throw Error(kind, formatText("{} must be {}, not {}", what, type, call.input(i)));
+}
+
 void checkOneElement(const OpCall& call, size_t i) {
   if (call.input(i).length() != 1) throw badShape("input {} must have one element, but is {}", i, call.input(i));
 }
@@ -35,6 +47,12 @@ void checkBroadcastsTo(const Shape& shape, const Shape& target, std::string_view
 int64_t inRange(int64_t value, int64_t low, int64_t high, std::string_view what) {
   if (value < low || value > high) throw badArgument("{} must be from {} to {}, not {}", what, low, high, value);
   return value;
+}
+
+int64_t inputOrArgument(const OpCall& call, size_t i, int64_t argument) {
+  if (!call.has(i)) return argument;
+  checkOneElement(call, i);
+  return call.integers(i)[0];
 }
 
 SmallVector<int64_t> inputOrArguments(const OpCall& call, size_t i, size_t first) {

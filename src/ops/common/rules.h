@@ -10,8 +10,11 @@ namespace sd::ops {
 /// These return input i, and throw if its type is wrong.
 const TensorDesc& floatInput(const OpCall& call, size_t i);
 const TensorDesc& numberInput(const OpCall& call, size_t i);
+const TensorDesc& integerInput(const OpCall& call, size_t i);
 const TensorDesc& inputOfType(const OpCall& call, size_t i, DataType type);
 
+/// Throws unless input i is left out or has this type and shape.
+void checkInputIs(const OpCall& call, size_t i, const TensorType& type, std::string_view what);
 /// Throws unless input i has exactly one element.
 void checkOneElement(const OpCall& call, size_t i);
 /// Throws unless `shape` broadcasts to `target` and leaves it unchanged.
@@ -19,6 +22,14 @@ void checkBroadcastsTo(const Shape& shape, const Shape& target, std::string_view
 /// Returns `value`, and throws outside [low, high].
 int64_t inRange(int64_t value, int64_t low, int64_t high, std::string_view what);
 
+/// Integer argument i as an enumerator up to `last`; the first if it is left out.
+template <typename Enum>
+Enum enumArgument(const OpArgs& args, size_t i, Enum last, std::string_view what) {
+  return static_cast<Enum>(inRange(args.i(i, 0), 0, static_cast<int64_t>(last), what));
+}
+
+/// The one integer of input i if the call has it, else `argument`.
+int64_t inputOrArgument(const OpCall& call, size_t i, int64_t argument);
 /// The integers of input i if the call has it, else the integer arguments from position `first` on.
 SmallVector<int64_t> inputOrArguments(const OpCall& call, size_t i, size_t first = 0);
 /// Bit i is set if axis i is listed. Throws for an axis that is out of range or listed twice.

@@ -37,9 +37,9 @@ TensorTypes inferLayerNorm(const OpCall& call) {
   return {x};
 }
 
-void standardize(std::span<double> row, double epsilon) {
+void standardize(std::span<double> row, double epsilon, bool centres) {
   double sum = 0;
-  for (const double x : row) sum += x;
+  for (const double x : row) sum += centres ? x : 0;
   double squares = 0;
   for (double& x : row) {
     x -= sum / static_cast<double>(row.size());
@@ -55,7 +55,9 @@ void referenceLayerNorm(const OpCall& call, const ReferenceArrays& arrays) {
   const uint32_t axes = args.axisMask(static_cast<int>(shape.size()));
   const int64_t length = lengthAlong(shape, axes);
   std::vector<double> x = valuesOf<double>(withAxesLast(arrays.inputs[LayerNormArgs::kX], axes));
-  for (size_t first = 0; first < x.size(); first += length) standardize({&x[first], size_t(length)}, args.epsilon);
+  for (size_t first = 0; first < x.size(); first += length) {
+standardize({&x[first], size_t(length)}, args.epsilon, &call.def == &layer_norm::kDef);
+}
   for (const size_t input : {LayerNormArgs::kGain, LayerNormArgs::kBias}) {
     if (!call.has(input)) continue;
     const NDArray spread = arrays.inputs[input].view(args.spread(call.input(input), shape));
@@ -156,6 +158,15 @@ const OpDef log_softmax::kDef{
 const OpDef layer_norm::kDef{
     .name = "layer_norm",
     .summary = "x, gain?, bias?: standardised over some axes, times gain, plus bias. I: axes. T: epsilon",
+    .maxInputs = 3,
+    .infer = inferLayerNorm,
+    .reference = referenceLayerNorm,
+    .outputOrder = orderOfFirstInput,
+};
+
+const OpDef rms_norm::kDef{
+    .name = "rms_norm",
+    .summary = "x, gain?, bias?: over its root mean square on some axes, times gain, plus bias. I: axes. T: epsilon",
     .maxInputs = 3,
     .infer = inferLayerNorm,
     .reference = referenceLayerNorm,

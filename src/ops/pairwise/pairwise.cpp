@@ -51,6 +51,19 @@ constexpr OpDef define(std::string_view name, std::string_view summary, Function
           .outputOrder = orderOfWidestInput};
 }
 
+TensorTypes inferBits(const OpCall& call) {
+  integerInput(call, 0);
+  return inferArithmetic(call);
+}
+
+template <typename Function>
+constexpr OpDef onBits(std::string_view name, std::string_view summary, Function /*function*/) {
+  return define(name, summary, []<typename T>(T x, T y) {
+    if constexpr (std::is_integral_v<T>) return Function()(x, y);
+    else return x;
+  }, inferBits);
+}
+
 template <typename Function>
 constexpr auto kWrapping = []<typename T>(T x, T y) { return Function()(Wrapping<T>(x), Wrapping<T>(y)); };
 
@@ -119,6 +132,14 @@ const OpDef less::kDef = define("less", "x, y: x < y", std::less(), inferCompari
 const OpDef less_equal::kDef = define("less_equal", "x, y: x <= y", std::less_equal(), inferComparison);
 const OpDef greater::kDef = define("greater", "x, y: x > y", std::greater(), inferComparison);
 const OpDef greater_equal::kDef = define("greater_equal", "x, y: x >= y", std::greater_equal(), inferComparison);
+
+const OpDef bitwise_and::kDef = onBits("bitwise_and", "x, y: the bits in both", std::bit_and());
+const OpDef bitwise_or::kDef = onBits("bitwise_or", "x, y: the bits in either", std::bit_or());
+const OpDef bitwise_xor::kDef = onBits("bitwise_xor", "x, y: the bits in just one", std::bit_xor());
+const OpDef shift_bits::kDef =
+    onBits("shift_bits", "x, y: x << y", [](uint64_t x, uint64_t y) { return y < 64 ? x << y : 0; });
+const OpDef rshift_bits::kDef =
+    onBits("rshift_bits", "x, y: x >> y", [](auto x, uint64_t y) { return y < 64 ? x >> y : x >> 63 >> 1; });
 
 const OpDef boolean_and::kDef = define("boolean_and", "x, y: both are true", std::logical_and(), inferLogic);
 const OpDef boolean_or::kDef = define("boolean_or", "x, y: either is true", std::logical_or(), inferLogic);

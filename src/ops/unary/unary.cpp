@@ -4,6 +4,7 @@
 
 #include "ops/common/rules.h"
 #include "ops/common/values.h"
+#include "ops/quantization/narrow.h"
 
 namespace sd::ops {
 namespace {
@@ -78,9 +79,30 @@ void referenceClip(const OpCall& call, const ReferenceArrays& arrays) {
   });
 }
 
+TensorTypes inferTest(const OpCall& call) { return {{DataType::BOOL, call.input(0).shape}}; }
+
+void referenceCast(const OpCall& call, const ReferenceArrays& arrays) {
+  NDArray& result = arrays.outputs[0];
+  if (isNarrow(result.dataType()) && result.dataType() != call.input(0).dtype) {
+    return storeNarrow(valuesOf<double>(arrays.inputs[0]), CastArgs::from(call.args), result);
+  }
+  result.assign(arrays.inputs[0]);
+}
+
 constexpr auto kNegate = []<typename T>(T x) { return static_cast<T>(-Wrapping<T>(x)); };
 
 }  // namespace
+
+CastArgs CastArgs::from(const OpArgs& args) {
+  return {args.b(0, true), enumArgument(args, 1, Rounding::Nearest, "the rounding")};
+}
+
+OpArgs CastArgs::encode(DataType type) const {
+  OpArgs args{.iArgs = {static_cast<int64_t>(type)}};
+  if (rounding != Rounding::Up) args.iArgs.push_back(static_cast<int64_t>(rounding));
+  if (!saturate) args.bArgs = {false};
+  return args;
+}
 
 std::optional<Activation> asActivation(const OpDef& op, const OpArgs& args) {
   using enum Activation::Kind;
@@ -123,6 +145,15 @@ const OpDef log::kDef = onFloats("log", "x: the natural logarithm", [](double x)
 const OpDef erf::kDef = onFloats("erf", "x: the error function", [](double x) { return std::erf(x); });
 const OpDef sin::kDef = onFloats("sin", "x: the sine", [](double x) { return std::sin(x); });
 const OpDef cos::kDef = onFloats("cos", "x: the cosine", [](double x) { return std::cos(x); });
+const OpDef tan::kDef = onFloats("tan", "x: the tangent", [](double x) { return std::tan(x); });
+const OpDef asin::kDef = onFloats("asin", "x: the arc sine", [](double x) { return std::asin(x); });
+const OpDef acos::kDef = onFloats("acos", "x: the arc cosine", [](double x) { return std::acos(x); });
+const OpDef atan::kDef = onFloats("atan", "x: the arc tangent", [](double x) { return std::atan(x); });
+const OpDef sinh::kDef = onFloats("sinh", "x: the hyperbolic sine", [](double x) { return std::sinh(x); });
+const OpDef cosh::kDef = onFloats("cosh", "x: the hyperbolic cosine", [](double x) { return std::cosh(x); });
+const OpDef asinh::kDef = onFloats("asinh", "x: the inverse of sinh", [](double x) { return std::asinh(x); });
+const OpDef acosh::kDef = onFloats("acosh", "x: the inverse of cosh", [](double x) { return std::acosh(x); });
+const OpDef atanh::kDef = onFloats("atanh", "x: the inverse of tanh", [](double x) { return std::atanh(x); });
 const OpDef softplus::kDef = onFloats("softplus", "x: log(1 + exp(x))",
                                       [](double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); });
 const OpDef elu::kDef = define("elu", "x: alpha (exp(x) - 1) below zero. T: alpha = 1", inferFloats,
@@ -143,14 +174,18 @@ const OpDef gelu_tanh::kDef = activation("gelu_tanh", "x: the tanh approximation
 const OpDef bool_not::kDef = onFloats(
     "bool_not", "x: not x", [](double x) { return x == 0; },
     [](const OpCall& call) { return TensorTypes{inputOfType(call, 0, DataType::BOOL)}; });
-const OpDef isnan::kDef = onFloats(
-    "isnan", "x: whether x is NaN", [](double x) { return std::isnan(x); },
-    [](const OpCall& call) { return TensorTypes{{DataType::BOOL, call.input(0).shape}}; });
+const OpDef toggle_bits::kDef = define(
+    "toggle_bits", "x: its bits inverted", [](const OpCall& call) { return TensorTypes{integerInput(call, 0)}; },
+    [](const OpCall&, const ReferenceArrays& arrays) { mapValues<uint64_t>(arrays, [](uint64_t x) { return ~x; }); });
+const OpDef isnan::kDef = withElementUse(
+    ElementUse::Narrow, onFloats("isnan", "x: whether x is NaN", [](double x) { return std::isnan(x); }, inferTest));
+const OpDef isinf::kDef = withElementUse(
+    ElementUse::Narrow, onFloats("isinf", "x: whether x is infinite", [](double x) { return std::isinf(x); }, inferTest));
 const OpDef cast::kDef = withElementUse(
     ElementUse::Any,
     define(
         "cast", "x: converted to another type. I: the type's number",
         [](const OpCall& call) { return TensorTypes{{dataTypeFromNumber(call.args.i(0)), call.input(0).shape}}; },
-        [](const OpCall&, const ReferenceArrays& arrays) { arrays.outputs[0].assign(arrays.inputs[0]); }));
+        referenceCast));
 
 }  // namespace sd::ops

@@ -58,6 +58,18 @@ BlockRoutine* fromBools() {
                                   HWY_ATTR { return convert<To>(hn::Min(x, hn::Set(hn::DFromV<decltype(x)>(), 1))); });
 }
 
+template <typename T>
+BlockRoutine* quantizing() {
+  return mapping<float, float, float, T>([](Floats x, Floats scale, auto zero) HWY_ATTR {
+    return convert<T>(hn::Add(hn::Round(hn::Div(x, scale)), convert<float>(zero)));
+  });
+}
+
+template <typename T>
+BlockRoutine* dequantizing() {
+  return mapping<float, T, float, T>([](auto x, Floats scale, auto zero) HWY_ATTR { return hn::Mul(hn::Sub(convert<float>(x), convert<float>(zero)), scale); });
+}
+
 BlockRoutine* toFloats(DataType from) {
   switch (from) {
     case HALF: return kHasHalves ? converting<hwy::float16_t, float>() : nullptr;
@@ -91,6 +103,12 @@ BlockRoutine* fromFloats(DataType to) {
 
 }  // namespace
 
+BlockRoutine* chooseQuantizing(DataType from, DataType to) {
+  if (from == FLOAT32) return to == UINT8 ? quantizing<uint8_t>() : to == INT8 ? quantizing<int8_t>() : nullptr;
+  if (to == FLOAT32) return from == UINT8 ? dequantizing<uint8_t>() : from == INT8 ? dequantizing<int8_t>() : nullptr;
+  return nullptr;
+}
+
 BlockRoutine* chooseCast(DataType from, DataType to) {
   if (to == FLOAT32) return toFloats(from);
   if (from == FLOAT32) return fromFloats(to);
@@ -109,6 +127,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace sd::cpu {
 
+BlockRoutine* quantizingRoutine(Isa isa, DataType from, DataType to) { return SD_FOR_ISA(isa, chooseQuantizing)(from, to); }
 BlockRoutine* castRoutine(Isa isa, DataType from, DataType to) { return SD_FOR_ISA(isa, chooseCast)(from, to); }
 
 }  // namespace sd::cpu

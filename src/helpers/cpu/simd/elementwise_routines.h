@@ -26,6 +26,9 @@ enum class Pairwise {
   And,
   Or,
   Xor,
+  BitAnd,
+  BitOr,
+  BitXor,
   Select,       ///< bool condition, x, y
   Clamp,        ///< x, low, high
   MultiplyAdd,  ///< x y + z
@@ -40,6 +43,7 @@ enum class Unary {
   Square,
   Sign,
   IsNan,
+  IsInf,
   Not,
   Floor,
   Ceil,
@@ -52,11 +56,22 @@ enum class Unary {
   Erf,
   Sin,
   Cos,
+  Tan,
+  Asin,
+  Acos,
+  Atan,
+  Sinh,
+  Cosh,
+  Asinh,
+  Acosh,
+  Atanh,
   Softplus,
   Elu,
 };
 /// For f32, but Not takes bools.
 BlockRoutine* unaryRoutine(Isa isa, Unary function);
 BlockRoutine* castRoutine(Isa isa, DataType from, DataType to);
+/// x, scale, zero point: from f32 to u8 or i8, or back.
+BlockRoutine* quantizingRoutine(Isa isa, DataType from, DataType to);
 
 }  // namespace sd::cpu

@@ -96,8 +96,12 @@ HWY_INLINE float sumRow(const float* row, int64_t length, const Add& add) {
 
 // The mean is kept in two parts, the row's first value and the rest, so that a large offset costs no precision and a
 // constant row centres to exact zeros.
-HWY_FLATTEN void layerNormRows(const float* input, float* output, int64_t rows, int64_t length, const float* gain,
-                               const float* bias, float epsilon) {
+HWY_FLATTEN void layerNormRows(const float* input, float* output, int64_t rows, int64_t length, const NormParameters& parameters) {
+  const float* gains = parameters.uniform ? nullptr : parameters.gain;
+  const float* biases = parameters.uniform ? nullptr : parameters.bias;
+  const Floats oneGain = splat(parameters.gain != nullptr ? *parameters.gain : 1);
+  const Floats oneBias = splat(parameters.bias != nullptr ? *parameters.bias : 0);
+  const bool centres = parameters.centres;
   const float share = 1 / static_cast<float>(length);
   forRowGroups(input, output, rows, length, [&](const float* from, float* to, int64_t count) HWY_ATTR {
     float rests[kRowsAtOnce];
@@ -105,16 +109,16 @@ HWY_FLATTEN void layerNormRows(const float* input, float* output, int64_t rows, 
     for (int64_t r = 0; r < count; ++r) {
       const Floats first = splat(from[r * length]);
       const auto add = [&](Floats total, Floats x) HWY_ATTR { return hn::Add(total, hn::Sub(x, first)); };
-      rests[r] = share * sumRow(from + r * length, length, add);
+      rests[r] = centres ? share * sumRow(from + r * length, length, add) : 0;
     }
     const auto centring = [&](int64_t r) HWY_ATTR {
-      return [first = splat(from[r * length]), rest = splat(rests[r])](Floats x)
+      return [first = splat(centres ? from[r * length] : 0), rest = splat(rests[r])](Floats x)
                  HWY_ATTR { return hn::Sub(hn::Sub(x, first), rest); };
     };
     for (int64_t r = 0; r < count; ++r) {
       const auto add = [centre = centring(r)](Floats total, Floats x)
                            HWY_ATTR { return hn::MulAdd(centre(x), centre(x), total); };
-      const float variance = share * sumRow(from + r * length, length, add) + epsilon;
+      const float variance = share * sumRow(from + r * length, length, add) + parameters.epsilon;
       factors[r] = variance == 0 ? 0 : 1 / std::sqrt(variance);
     }
     for (int64_t r = 0; r < count; ++r) {
@@ -124,17 +128,44 @@ HWY_FLATTEN void layerNormRows(const float* input, float* output, int64_t rows, 
       float* out = to + r * length;
       forVectors(kFloats, length, [=](int64_t i, auto lanes) HWY_ATTR {
         const Floats standard = hn::Mul(centre(loadLanes(kFloats, in + i, lanes)), factor);
-        const Floats scale = gain != nullptr ? loadLanes(kFloats, gain + i, lanes) : splat(1);
-        const Floats shift = bias != nullptr ? loadLanes(kFloats, bias + i, lanes) : splat(0);
+        const Floats scale = gains != nullptr ? loadLanes(kFloats, gains + i, lanes) : oneGain;
+        const Floats shift = biases != nullptr ? loadLanes(kFloats, biases + i, lanes) : oneBias;
         storeLanes(hn::MulAdd(standard, scale, shift), kFloats, out + i, lanes);
       });
     }
   });
 }
 
+HWY_FLATTEN void layerNormColumns(const float* from, float* to, int64_t columns, int64_t length, int64_t stride, const NormParameters& parameters) {
+  // Long columns are summed in parts, which keeps the sums accurate.
+  constexpr int64_t kPart = 128;
+  forVectors(kFloats, columns, [&](int64_t column, auto lanes) HWY_ATTR {
+    const auto read = [&](const float* row) HWY_ATTR { return loadLanes(kFloats, row + column, lanes); };
+    const auto mean = [&](const auto& term) HWY_ATTR {
+      Floats total = hn::Zero(kFloats);
+      for (int64_t begin = 0; begin < length; begin += kPart) {
+        Floats part = hn::Zero(kFloats);
+        for (int64_t i = begin; i < HWY_MIN(begin + kPart, length); ++i) part = hn::Add(part, term(read(from + i * stride)));
+        total = hn::Add(total, part);
+      }
+      return hn::Div(total, splat(static_cast<float>(length)));
+    };
+    const Floats first = read(from);
+    const Floats rest = mean([&](Floats x) HWY_ATTR { return hn::Sub(x, first); });
+    const auto centre = [&](Floats x) HWY_ATTR { return hn::Sub(hn::Sub(x, first), rest); };
+    const Floats variance = hn::Add(mean([&](Floats x) HWY_ATTR { return hn::Mul(centre(x), centre(x)); }), splat(parameters.epsilon));
+    const Floats gain = parameters.gain != nullptr ? read(parameters.gain) : splat(1);
+    const Floats bias = parameters.bias != nullptr ? read(parameters.bias) : splat(0);
+    const Floats factor = hn::IfThenZeroElse(hn::Eq(variance, splat(0)), hn::Div(gain, hn::Sqrt(variance)));
+    for (int64_t i = 0; i < length; ++i) {
+      storeLanes(hn::MulAdd(centre(read(from + i * stride)), factor, bias), kFloats, to + i * stride + column, lanes);
+    }
+  });
+}
+
 }  // namespace
 
-NormalizationRoutines chooseNormalization() { return {softmaxRows, softmaxColumns, layerNormRows}; }
+NormalizationRoutines chooseNormalization() { return {softmaxRows, softmaxColumns, layerNormRows, layerNormColumns}; }
 
 }  // namespace sd::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -38,6 +38,11 @@ HWY_INLINE Floats power(Floats x, Floats y) {
 template <typename T>
 BlockRoutine* chooseForNumbers(Pairwise function) {
   using V = hn::Vec<hn::ScalableTag<T>>;
+  if constexpr (std::is_integral_v<T>) {
+    if (function == BitAnd) return mapping<T, T, T>([](V x, V y) HWY_ATTR { return hn::And(x, y); });
+    if (function == BitOr) return mapping<T, T, T>([](V x, V y) HWY_ATTR { return hn::Or(x, y); });
+    if (function == BitXor) return mapping<T, T, T>([](V x, V y) HWY_ATTR { return hn::Xor(x, y); });
+  }
   switch (function) {
     case Add: return mapping<T, T, T>([](V x, V y) HWY_ATTR { return hn::Add(x, y); });
     case Subtract: return mapping<T, T, T>([](V x, V y) HWY_ATTR { return hn::Sub(x, y); });
@@ -100,6 +105,8 @@ BlockRoutine* chooseForBools(Pairwise function) {
     case And: return mapping<T, T, T>([](V x, V y) HWY_ATTR { return kTruth(hn::Min(x, y)); });
     case Or: return mapping<T, T, T>([](V x, V y) HWY_ATTR { return kTruth(hn::Or(x, y)); });
     case Xor: return mapping<T, T, T>([](V x, V y) HWY_ATTR { return hn::Xor(kTruth(x), kTruth(y)); });
+    case Select:
+      return mapping<T, T, T, T>([](V condition, V x, V y) HWY_ATTR { return kTruth(hn::IfThenElse(hn::Eq(condition, hn::Zero(hn::DFromV<V>())), y, x)); });
     default: return nullptr;
   }
 }

@@ -19,13 +19,24 @@ struct ReductionRoutines {
 };
 ReductionRoutines reductionRoutines(Isa isa, Fold fold);
 
+struct NormParameters {
+  /// Rows like the others, or null.
+  const float* gain = nullptr;
+  const float* bias = nullptr;
+  /// The gain and the bias are each one value instead.
+  bool uniform = false;
+  /// False for the root mean square.
+  bool centres = true;
+  float epsilon = 0;
+};
+
 /// These work on contiguous rows, or on columns whose elements lie `stride` apart. `from` may be `to`.
 struct NormalizationRoutines {
   void (*softmaxRows)(const float* from, float* to, int64_t rows, int64_t length, bool logarithm);
   void (*softmaxColumns)(const float* from, float* to, int64_t columns, int64_t length, int64_t stride, bool logarithm);
-  /// The gain and the bias are rows too, or null.
-  void (*layerNormRows)(const float* from, float* to, int64_t rows, int64_t length, const float* gain,
-                        const float* bias, float epsilon);
+  void (*layerNormRows)(const float* from, float* to, int64_t rows, int64_t length, const NormParameters& parameters);
+  /// The gain and the bias have a value for each column. It always centres.
+  void (*layerNormColumns)(const float* from, float* to, int64_t columns, int64_t length, int64_t stride, const NormParameters& parameters);
 };
 NormalizationRoutines normalizationRoutines(Isa isa);
 

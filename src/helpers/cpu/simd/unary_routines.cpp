@@ -19,6 +19,9 @@ namespace {
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 // Highway's sine and cosine are accurate up to here.
 constexpr float kLargestAngle = 39000;
+// Past these, an exponential or a square overflows on the way.
+constexpr float kLargestExponent = 88;
+constexpr float kLargestRoot = 1e18F;
 
 HWY_FLATTEN void activate(const BlockLayout& layout, const BlockArrays& arrays, int64_t rows, int64_t columns) {
   withActivation(layout.activation, [&](const auto& function)
@@ -44,13 +47,22 @@ HWY_INLINE Floats softplus(Floats x) {
   return hn::Add(atLeast(x, splat(0)), hn::Log1p(kFloats, exp(hn::Neg(hn::Abs(x)))));
 }
 
-// Replaces the results for angles that are too large, or NaN.
-HWY_INLINE Floats withLargeAngles(Floats x, Floats results, float (*exact)(float)) {
-  if (hn::AllTrue(kFloats, hn::Le(hn::Abs(x), splat(kLargestAngle)))) return results;
-  float angles[kLanes];
-  store(x, angles);
-  for (float& angle : angles) angle = exact(angle);
-  return hn::IfThenElse(hn::Le(hn::Abs(x), splat(kLargestAngle)), results, load(angles));
+// Replaces the results where x is NaN or lies outside the range that they are good for.
+HWY_INLINE Floats within(Floats x, float low, float high, Floats results, float (*exact)(float)) {
+  const auto inside = hn::And(hn::Ge(x, splat(low)), hn::Le(x, splat(high)));
+  if (hn::AllTrue(kFloats, inside)) return results;
+  float values[kLanes];
+  store(x, values);
+  for (float& value : values) value = exact(value);
+  return hn::IfThenElse(inside, results, load(values));
+}
+HWY_INLINE Floats within(Floats x, float size, Floats results, float (*exact)(float)) {
+  return within(x, -size, size, results, exact);
+}
+
+HWY_INLINE Floats hyperbolicCosine(Floats x) {
+  const Floats power = exp(hn::Abs(x));
+  return hn::MulAdd(power, splat(0.5F), hn::Div(splat(0.5F), power));
 }
 
 template <typename Function>
@@ -73,6 +85,7 @@ BlockRoutine* chooseUnary(Unary function) {
       return onFloats(
           [](V x) HWY_ATTR { return hn::IfThenElse(hn::Gt(hn::Abs(x), splat(0)), hn::CopySignToAbs(splat(1), x), x); });
     case IsNan: return onFloats([](V x) HWY_ATTR { return asBools<float>(hn::IsNaN(x)); });
+    case IsInf: return onFloats([](V x) HWY_ATTR { return asBools<float>(hn::IsInf(x)); });
     case Not:
       return mapping<uint8_t, uint8_t>(
           [](auto x) HWY_ATTR { return hn::SaturatedSub(hn::Set(hn::DFromV<decltype(x)>(), 1), x); });
@@ -85,8 +98,17 @@ BlockRoutine* chooseUnary(Unary function) {
     case Exp: return onFloats([](V x) HWY_ATTR { return exp(x); });
     case Log: return onFloats([](V x) HWY_ATTR { return logarithm(x); });
     case Erf: return onFloats([](V x) HWY_ATTR { return erf(x); });
-    case Sin: return onFloats([](V x) HWY_ATTR { return withLargeAngles(x, hn::Sin(kFloats, x), sinf); });
-    case Cos: return onFloats([](V x) HWY_ATTR { return withLargeAngles(x, hn::Cos(kFloats, x), cosf); });
+    case Sin: return onFloats([](V x) HWY_ATTR { return within(x, kLargestAngle, hn::Sin(kFloats, x), sinf); });
+    case Cos: return onFloats([](V x) HWY_ATTR { return within(x, kLargestAngle, hn::Cos(kFloats, x), cosf); });
+    case Tan: return onFloats([](V x) HWY_ATTR { return within(x, kLargestAngle, hn::Div(hn::Sin(kFloats, x), hn::Cos(kFloats, x)), tanf); });
+    case Asin: return onFloats([](V x) HWY_ATTR { return within(x, 1, hn::Asin(kFloats, x), asinf); });
+    case Acos: return onFloats([](V x) HWY_ATTR { return within(x, 1, hn::Acos(kFloats, x), acosf); });
+    case Atan: return onFloats([](V x) HWY_ATTR { return within(x, kLargestRoot, hn::Atan(kFloats, x), atanf); });
+    case Sinh: return onFloats([](V x) HWY_ATTR { return within(x, kLargestExponent, hn::Sinh(kFloats, x), sinhf); });
+    case Asinh: return onFloats([](V x) HWY_ATTR { return within(x, kLargestRoot, hn::Asinh(kFloats, x), asinhf); });
+    case Acosh: return onFloats([](V x) HWY_ATTR { return within(x, 1, kLargestRoot, hn::Acosh(kFloats, x), acoshf); });
+    case Atanh: return onFloats([](V x) HWY_ATTR { return within(x, 0.999F, hn::Atanh(kFloats, x), atanhf); });
+    case Cosh: return onFloats([](V x) HWY_ATTR { return within(x, kLargestExponent, hyperbolicCosine(x), coshf); });
     case Softplus: return onFloats([](V x) HWY_ATTR { return softplus(x); });
   }
   return nullptr;

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "ops/declarable/declarable_op.h"
+
+// Random floats. Each element is a function of a key and of its own position, so threads change nothing. With a seed,
+// every run has the same key; without one, each run draws another. The inputs are the shape and, optionally, an array
+// whose type the result takes. I: seed?. D: type = FLOAT32.
+namespace sd::ops {
+
+/// T: low = 0, high = 1.
+SD_DECLARE_OP(randomuniform);
+/// T: mean = 0, deviation = 1.
+SD_DECLARE_OP(random_normal);
+
+/// Either op: offset + scale times a standard variable.
+struct RandomArgs {
+  bool normal = false;
+  double offset = 0;
+  double scale = 1;
+  std::optional<int64_t> seed;
+
+  static RandomArgs from(const OpCall& call);
+  /// Call once per run.
+  uint64_t key() const;
+};
+
+/// Element i draws from the SplitMix64 hash of key + i kRandomStep, which these constants define.
+inline constexpr uint64_t kRandomStep = 0x9e3779b97f4a7c15;
+inline constexpr uint64_t kRandomFactors[] = {0xbf58476d1ce4e5b9, 0x94d049bb133111eb};
+
+}  // namespace sd::ops

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+
+#include "execution/cpu_features.h"
+
+namespace sd::cpu {
+
+/// The cells that each of some points is a weighted sum of. Tap t of point p is entry t * points + p. An offset counts
+/// floats, and a negative one stands for a cell of zeros.
+struct Blend {
+  const int32_t* offsets;
+  const float* weights;
+  int64_t taps;
+  int64_t points;
+};
+
+/// Computes each point, which like each cell is a run of `length` floats.
+using BlendRoutine = void(const Blend& blend, const float* from, int64_t length, float* to);
+BlendRoutine* blendRoutine(Isa isa);
+
+}  // namespace sd::cpu

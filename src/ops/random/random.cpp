@@ -1,0 +1,75 @@
+#include "ops/declarable/random.h"
+
+#include <atomic>
+#include <cmath>
+#include <numbers>
+#include <random>
+
+#include "ops/common/rules.h"
+#include "ops/common/values.h"
+
+namespace sd::ops {
+namespace {
+
+uint64_t hash(uint64_t x) {
+  x = (x ^ (x >> 30)) * kRandomFactors[0];
+  x = (x ^ (x >> 27)) * kRandomFactors[1];
+  return x ^ (x >> 31);
+}
+
+TensorTypes infer(const OpCall& call) {
+  const DataType type = call.has(1) ? call.input(1).dtype : call.args.d(0, DataType::FLOAT32);
+  if (!isFloating(type)) throw badType("random numbers are floats, not {}", type);
+  return {{type, call.integers(0)}};
+}
+
+void reference(const OpCall& call, const ReferenceArrays& arrays) {
+  const RandomArgs args = RandomArgs::from(call);
+  const DataType type = arrays.outputs[0].dataType();
+  // No more bits than the type holds, so that nothing rounds up to 1.
+  const int digits = type == DataType::DOUBLE ? 53 : type == DataType::FLOAT32 ? 24 : type == DataType::HALF ? 11 : 8;
+  std::vector<double> values(arrays.outputs[0].lengthOf());
+  uint64_t counter = args.key();
+  for (double& value : values) {
+    const uint64_t bits = hash(counter);
+    counter += kRandomStep;
+    const auto fraction = [&](int skipped, int count) {
+      return std::ldexp(static_cast<double>(bits << skipped >> (64 - count)), -count);
+    };
+    // Box and Muller's transform.
+    value = args.normal ? std::sqrt(-2 * std::log(1 - fraction(0, 24))) * std::cos(2 * std::numbers::pi * fraction(32, 24))
+                        : fraction(0, digits);
+    value = args.offset + args.scale * value;
+  }
+  storeValues(values, arrays.outputs[0]);
+}
+
+constexpr OpDef define(std::string_view name, std::string_view summary) {
+  return {.name = name,
+          .summary = summary,
+          .maxInputs = 2,
+          .shapeInputs = 0b1,
+.infer = infer, .reference = reference, .isRandom = true};
+}
+
+}  // namespace
+
+RandomArgs RandomArgs::from(const OpCall& call) {
+  RandomArgs args{&call.def == &random_normal::kDef, call.args.t(0, 0), call.args.t(1, 1)};
+  if (!args.normal) args.scale -= args.offset;
+  if (!call.args.iArgs.empty()) args.seed = call.args.i(0);
+  return args;
+}
+
+uint64_t RandomArgs::key() const {
+  if (seed) return hash(static_cast<uint64_t>(*seed) + kRandomStep);
+  static std::atomic<uint64_t> runs{uint64_t{std::random_device()()} << 32 | std::random_device()()};
+  return hash(runs++);
+}
+
+const OpDef randomuniform::kDef =
+    define("randomuniform", "shape, like?: uniform random floats. T: low = 0, high = 1. I: seed?. D: type");
+const OpDef random_normal::kDef =
+    define("random_normal", "shape, like?: normal random floats. T: mean = 0, deviation = 1. I: seed?. D: type");
+
+}  // namespace sd::ops
