@@ -10,6 +10,7 @@ Arrays = dict[str, NDArray[np.generic]]
 
 ROOT = Path(__file__).resolve().parent.parent
 MODELS_DIR = ROOT / "build" / "models"
+TRAINED_DIR = ROOT / "build" / "trained"
 SPINDLE = ROOT / "build" / "release" / "bin" / "spindle"
 
 # The largest relative L2 error that counts as the same answer in f32.
@@ -30,6 +31,7 @@ SUITE = (
 )
 TRAINED_RESNET = "resnet18.a1_in1k"
 TRAINED_MINILM = "all-MiniLM-L6-v2"
+GENERATOR = "distilgpt2"
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,11 @@ class ModelFiles:
     def save_inputs(self, inputs: Arrays) -> None:
         for name, array in inputs.items():
             np.save(self.path(f"in.{name}.npy"), array)
+
+
+def case_files(model: ModelFiles, index: int) -> ModelFiles:
+    """Holds one of several sets of inputs for a model."""
+    return ModelFiles(f"{model.name}.case{index}", folder=model.folder)
 
 
 def text_inputs(batch: int, length: int, *, padded: bool = False) -> Arrays:
