@@ -1,5 +1,4 @@
 #include "blas/ceilings.h"
-#include "/tmp/knob.h"
 
 #include <algorithm>
 #include <atomic>
@@ -72,7 +71,6 @@ double bestRate(int threads, int attempts, FunctionRef<int64_t(int64_t)> work) {
 }  // namespace
 
 double measureFmaPeak(Isa isa, int threads) {
-  if (KNOB("FAST", 0)) return 230e9 * threads;  //SCRATCH
   auto* const loop = SD_FOR_ISA(isa, multiplyAddLoop);
   return bestRate(threads, 30, [&](int64_t) {
     float result = 0.5F;
@@ -83,7 +81,6 @@ double measureFmaPeak(Isa isa, int threads) {
 }
 
 double measureReadBandwidth(Isa isa, int threads, int64_t bytes) {
-  if (KNOB("FAST", 0)) return bytes > (32<<20) ? 44e9 : 150e9;  //SCRATCH
   constexpr int64_t kBytesPerAttempt = int64_t{32} << 20;
   constexpr int64_t kFloatBytes = sizeof(float);
   auto* const loop = SD_FOR_ISA(isa, readLoop);

@@ -13,7 +13,8 @@ class PackedGemm {
   int64_t tasks() const { return rowBlocks_.count() * panelGroups_.count(); }
   /// Each run of this many tasks has the same rows.
   int64_t tasksPerRowBlock() const { return groupsPerStrip_; }
-  int64_t mostRows() const { return rowBlocks_.longest(); }
+  /// The runs go through these in turn, once or more.
+  const Partition& rowBlocks() const { return rowBlocks_; }
 
   struct Task {
     Range rows;

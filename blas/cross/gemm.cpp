@@ -25,7 +25,7 @@ bool hasSeparateAdders() {
 class CrossGemm::Rows {
  public:
   static int64_t bytes(const CrossGemm& gemm) {
-    return sparesOffset(gemm) + gemm.tasks_.mostRows() * gemm.rowStride_ * int64_t{sizeof(float)};
+    return sparesOffset(gemm) + gemm.tasks_.rowBlocks().longest() * gemm.rowStride_ * int64_t{sizeof(float)};
   }
 
   Rows(const CrossGemm& gemm, std::byte* memory) : gemm_(gemm), memory_(memory) {}
@@ -62,12 +62,12 @@ class CrossGemm::Rows {
   using Counts = std::array<size_t, kKinds>;
 
   static int64_t sparesOffset(const CrossGemm& gemm) {
-    return roundUp(int64_t{sizeof(Counts)} + kKinds * gemm.tasks_.mostRows() * int64_t{sizeof(CrossRow)},
+    return roundUp(int64_t{sizeof(Counts)} + kKinds * gemm.tasks_.rowBlocks().longest() * int64_t{sizeof(CrossRow)},
                    kCacheLineBytes);
   }
   Counts& counts() const { return *reinterpret_cast<Counts*>(memory_); }
   CrossRow* rowsOf(int kind) const {
-    return reinterpret_cast<CrossRow*>(memory_ + sizeof(Counts)) + kind * gemm_.tasks_.mostRows();
+    return reinterpret_cast<CrossRow*>(memory_ + sizeof(Counts)) + kind * gemm_.tasks_.rowBlocks().longest();
   }
 
   const CrossGemm& gemm_;
@@ -82,11 +82,9 @@ bool CrossGemm::pays(Isa isa, int64_t depth, int64_t columns) {
 CrossGemm::CrossGemm(Isa isa, int64_t rows, int64_t depth, int64_t columns, int threads)
     : kernel_(crossKernel(isa)),
       panels_(gemmKernel<float>(isa), depth, columns, CrossKernel::kTileVectors),
-      threads_(threads),
       tasks_(panels_, rows, threads),
       // An odd number of cache lines, so that a tile's rows fall in different sets.
-      rowStride_(roundUp(panels_.depthBlocks().longest(), 16) | 16),
-      slotBytes_(panels_.depthBlocks().count() * Rows::bytes(*this)) {}
+      rowStride_(roundUp(panels_.depthBlocks().longest(), 16) | 16) {}
 
 void CrossGemm::pack(FunctionRef<void(int64_t)> fillPanel, float* packed, int threads) const {
   const Partition& blocks = panels_.depthBlocks();
@@ -109,32 +107,25 @@ void CrossGemm::pack(FunctionRef<void(int64_t)> fillPanel, float* packed, int th
     smallWeights(block)[0] = std::ranges::max(smallWeights(block));
 }
 
-void CrossGemm::run(int64_t count, FunctionRef<Product<float>(int64_t)> productAt, const float* packed,
-                    std::byte* scratch) const {
-  const int64_t parts = tasks_.tasksPerRowBlock();
+int64_t CrossGemm::scratchBytes() const { return panels_.depthBlocks().count() * Rows::bytes(*this); }
+
+void CrossGemm::runTask(int64_t task, Product<float> product, const float* packed, std::byte* scratch,
+                        bool fresh) const {
+  const auto [rows, panels, next] = tasks_.startTask(task, packed);
+  product.selectRows(rows.begin, rows.size());
+  const auto rowsOf = [&, bytes = Rows::bytes(*this)](int64_t block) { return Rows(*this, scratch + block * bytes); };
   const Partition& blocks = panels_.depthBlocks();
-  const int64_t blockBytes = Rows::bytes(*this);
-  parallelForShared(
-      count * tasks_.tasks() / parts, parts, threads_, [&](int64_t group, int64_t part, int slot, bool fresh) {
-        const int64_t index = group * parts + part;
-        const auto task = tasks_.startTask(index % tasks_.tasks(), packed);
-        Product<float> product = productAt(index / tasks_.tasks());
-        product.selectRows(task.rows.begin, task.rows.size());
-        const auto rowsOf = [&](int64_t block) {
-          return Rows(*this, scratch + slot * slotBytes_ + block * blockBytes);
-        };
-        for (int64_t block = 0; fresh && block < blocks.count(); ++block) {
-          Product<float> piece = product;
-          piece.selectDepth(blocks[block].begin, blocks[block].size());
-          rowsOf(block).prepare(piece, static_cast<int64_t>(packed[tableOffset(block) + 2 * paddedColumns()]));
-        }
-        panels_.forEachBlock(product, packed, task.panels, task.next,
-                             [&](const Product<float>& piece, const Panel<float>& weights, int64_t column,
-                                 int64_t block, Prefetch ahead) {
-                               const float* starts = packed + tableOffset(block) + column;
-                               rowsOf(block).multiply(piece, {weights, starts, starts + paddedColumns()}, ahead);
-                             });
-      });
+  for (int64_t block = 0; fresh && block < blocks.count(); ++block) {
+    Product<float> piece = product;
+    piece.selectDepth(blocks[block].begin, blocks[block].size());
+    rowsOf(block).prepare(piece, static_cast<int64_t>(packed[tableOffset(block) + 2 * paddedColumns()]));
+  }
+  const auto multiply = [&](const Product<float>& piece, const Panel<float>& weights, int64_t column, int64_t block,
+                            Prefetch ahead) {
+    const float* starts = packed + tableOffset(block) + column;
+    rowsOf(block).multiply(piece, {weights, starts, starts + paddedColumns()}, ahead);
+  };
+  panels_.forEachBlock(product, packed, panels, next, multiply);
 }
 
 }  // namespace sd::blas

@@ -35,10 +35,12 @@ class CrossGemm {
   /// fillPanel(i) must pack panel i of panels() at `packed`.
   void pack(FunctionRef<void(int64_t panel)> fillPanel, float* packed, int threads) const;
 
-  int64_t scratchBytes() const { return threads_ * slotBytes_; }
-  /// Runs productAt(0) to productAt(count - 1), whose depths must be contiguous within each vector.
-  void run(int64_t count, FunctionRef<Product<float>(int64_t)> productAt, const float* packed,
-           std::byte* scratch) const;
+  const PackedGemm<float>& tasks() const { return tasks_; }
+  /// For one thread.
+  int64_t scratchBytes() const;
+  /// The product's depth must be contiguous within each vector. Unless `fresh`, the scratch memory was last used for
+  /// the same rows.
+  void runTask(int64_t task, Product<float> product, const float* packed, std::byte* scratch, bool fresh) const;
 
  private:
   class Rows;
@@ -51,11 +53,9 @@ class CrossGemm {
 
   const CrossKernel* kernel_;
   Panels<float> panels_;
-  int threads_;
   PackedGemm<float> tasks_;
   /// Floats between the copies of two rows' parts of one depth block.
   int64_t rowStride_;
-  int64_t slotBytes_;
 };
 
 }  // namespace sd::blas

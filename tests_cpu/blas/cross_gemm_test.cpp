@@ -36,7 +36,9 @@ class CrossGemmTest : public ::testing::Test {
     }
     const blas::Product<float> product{left.bufferAsT<float>(), nullptr, depth,   nullptr, rows, depth,
                                        c.bufferAsT<float>(),    columns, epilogue};
-    gemm.run(1, [&](int64_t) { return product; }, weights, scratch.buffer());
+    for (int64_t task = 0; task < gemm.tasks().tasks(); ++task) {
+      gemm.runTask(task, product, weights, scratch.buffer(), task % gemm.tasks().tasksPerRowBlock() == 0);
+    }
     return c;
   }
 

@@ -75,6 +75,17 @@ TEST(ConvolutionKernels, WideLayersMatchWithQuietAndEmptyPatches) {
                               args.encode(ops::conv2d::kDef), kTolerance, "cpu/");
 }
 
+TEST(ConvolutionKernels, SmallGroupsMatchOnRandomWindows) {
+  for (int round = 0; round < 18; ++round) {
+    const int64_t channels = round == 0 ? 272 : 16 * randomInt(2, 3);
+    check({round == 0 ? Shape{1, channels, 8, 8} : randomImage(channels), channels, randomWindow(),
+           channels / (4 << round % 2)},
+          "cpu/");
+  }
+  check({{1, 32, 5, 19}, 32, {3, 1, 1, 1, 1}, 8},
+        bestIsa() >= Isa::Avx2 && bestIsa() != Isa::Neon ? "cpu/grouped" : "cpu/");
+}
+
 TEST(ConvolutionKernels, IndirectAndIm2colMatchOnRandomWindows) {
   for (int round = 0; round < 40; ++round) {
     const int64_t groups = randomInt(1, 2);
@@ -82,6 +93,8 @@ TEST(ConvolutionKernels, IndirectAndIm2colMatchOnRandomWindows) {
            round % 2 == 0 ? ConvAlgorithm::Indirect : ConvAlgorithm::Im2col},
           round % 2 == 0 ? "cpu/" : "cpu/im2col");
   }
+  check({{2, 2, 9, 40, 40}, 3, {3, 1, 1, 1, 1}}, "cpu/indirect");
+  check({{2, 60, 5000}, 2, {5, 1, 3, 6, 6}}, "cpu/indirect");
   check({{1, 3, 45, 47}, 32, {7, 2, 1, 3, 3}}, "cpu/indirect");
   check({{2, 64, 11, 12}, 6, {5, 1, 1, 2, 2}, 2}, "cpu/indirect");
   check({{1, 128, 9, 9}, 70, {3, 2, 1, 1, 1}}, "cpu/indirect");

@@ -12,7 +12,7 @@ Algorithm* chooseAlgorithm(const ops::ConvProblem& problem, Isa isa) {
   if (problem.transposed) return bindTransposedConv;
   if (problem.algorithm == ops::ConvAlgorithm::Winograd && winogradApplies(problem)) return bindWinogradConv;
   if (problem.algorithm != ops::ConvAlgorithm::Auto) return bindIndirectConv;
-  if (isDepthwise(problem)) return bindDepthwiseConv;
+  if (isDepthwise(problem) || hasSmallGroups(problem, isa)) return bindDepthwiseConv;
   return winogradApplies(problem) && winogradPays(problem, isa) ? bindWinogradConv : bindIndirectConv;
 }
 

@@ -43,6 +43,9 @@ struct ConvLayout {
 
 inline bool isDepthwise(const ops::ConvProblem& problem) { return problem.inChannels == 1 && problem.outChannels == 1; }
 
+/// Whether several groups fit in a vector, so that they can run like depthwise channels.
+bool hasSmallGroups(const ops::ConvProblem& problem, Isa isa);
+
 // The algorithms.
 Kernel bindIndirectConv(BindContext& context, ConvLayout layout);
 Kernel bindDepthwiseConv(BindContext& context, ConvLayout layout);

@@ -1,5 +1,7 @@
 #include "helpers/cpu/conv/conv_weights.h"
 
+#include <cstring>
+
 #include "execution/thread_pool.h"
 
 namespace sd::cpu {
@@ -81,6 +83,25 @@ PackedInput packDepthwiseWeights(BindContext& context, const ConvLayout& layout)
     }
   };
   return {context, ops::ConvArgs::kWeights, layout.recipe("depthwise"), layout.problem.taps() * stride, fill};
+}
+
+PackedInput packSmallGroupWeights(BindContext& context, const ConvLayout& layout) {
+  const int64_t size = layout.problem.inChannels;
+  const int64_t channels = layout.problem.groups * size;
+  const int64_t stride = depthwiseWeightStride(channels * size);
+  const auto fill = [=](const float* source, float* packed) {
+    const int64_t lanes = blas::gemmKernel<float>(layout.isa).lanes;
+    const Strides& strides = layout.problem.weights.strides;
+    for (int64_t tap = 0; tap < layout.problem.taps(); ++tap, packed += stride) {
+      for (int64_t channel = 0; channel < channels; ++channel) {
+        const int64_t in = channel % size;
+        const float* from = source + layout.tapOffset(tap) + channel / size * strides[0] + in * strides[2];
+        float* to = packed + channel / lanes * lanes * size + channel % lanes;
+        for (int64_t d = 0; d < size; ++d) std::memcpy(to + d * lanes, from + (in ^ d) * strides[1], sizeof(float));
+      }
+    }
+  };
+  return {context, ops::ConvArgs::kWeights, layout.recipe("diagonals"), layout.problem.taps() * stride, fill};
 }
 
 }  // namespace sd::cpu

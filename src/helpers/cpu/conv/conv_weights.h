@@ -25,5 +25,7 @@ PackedInput packWeightsByTap(BindContext& context, const ConvLayout& layout, con
 constexpr int64_t depthwiseWeightStride(int64_t channels) { return (ceilDiv(channels, 16) | 1) * 16; }
 /// A row of all channels for each tap.
 PackedInput packDepthwiseWeights(BindContext& context, const ConvLayout& layout);
+/// The same with a vector per vector of channels and diagonal d, whose lane i goes from input i to output i ^ d.
+PackedInput packSmallGroupWeights(BindContext& context, const ConvLayout& layout);
 
 }  // namespace sd::cpu

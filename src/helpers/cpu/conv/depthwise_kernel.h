@@ -32,9 +32,13 @@ struct DepthwiseBand {
   int64_t outputStride;
   /// Only the bias, an unscaled addend and the activation.
   blas::Epilogue<float> epilogue;
+  /// Channels that are mixed with each other.
+  int64_t groupSize;
 };
 
 using DepthwiseKernel = void(const DepthwiseBand& band);
 DepthwiseKernel* depthwiseKernel(Isa isa);
+/// For hasSmallGroups(), with packSmallGroupWeights().
+DepthwiseKernel* groupedKernel(Isa isa);
 
 }  // namespace sd::cpu

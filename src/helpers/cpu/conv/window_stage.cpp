@@ -36,7 +36,7 @@ WindowStage::WindowStage(const BindContext& chain, const ops::WindowChainArgs::S
     const auto problem = ops::ConvProblem::from(call);
     window_ = problem.window;
     channelsLast = problem.channelsLast;
-    winogradApplies_ = !isDepthwise(problem) && winogradApplies(problem);
+    winogradApplies_ = !isDepthwise(problem) && !hasSmallGroups(problem, chain.isa()) && winogradApplies(problem);
     flops_ = problem.flops();
     weightBytes_ = problem.weights.bytes();
     // Winograd's rounding depends on where its tiles start.

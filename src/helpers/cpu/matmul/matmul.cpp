@@ -141,13 +141,17 @@ Kernel bindCrossed(BindContext& context, const Layout& layout, bool transposed, 
         auto* to = reinterpret_cast<float*>(bytes);
         gemm.pack([&](int64_t panel) { gemm.panels().pack(panel, from, layout.k, to); }, to, context.threads());
       });
-  return {"cpu/cross-gemm",
-          [layout, gemm, packed = std::move(packed)](const RunContext& run) {
-            gemm.run(
-                elementCount(layout.batch), [&](int64_t matrix) { return layout.product<float>(run, matrix); },
-                reinterpret_cast<const float*>(packed.get()), run.scratch);
-          },
-          gemm.scratchBytes()};
+  const int64_t slotBytes = gemm.scratchBytes();
+  const auto run = [layout, gemm, threads, slotBytes, packed = std::move(packed)](const RunContext& arrays) {
+    const int64_t parts = gemm.tasks().tasksPerRowBlock();
+    const int64_t blocks = gemm.tasks().tasks() / parts;
+    parallelForShared(
+        elementCount(layout.batch) * blocks, parts, threads, [&](int64_t block, int64_t part, int slot, bool fresh) {
+          gemm.runTask(block % blocks * parts + part, layout.product<float>(arrays, block / blocks),
+                       reinterpret_cast<const float*>(packed.get()), arrays.scratch + slot * slotBytes, fresh);
+        });
+  };
+  return {"cpu/cross-gemm", run, threads * slotBytes};
 }
 
 template <typename T>
