@@ -22,7 +22,8 @@ SD_DECLARE_OP(argmin);
 SD_DECLARE_OP(global_avgpool);
 SD_DECLARE_OP(global_maxpool);
 
-/// x, axes?: running sums or products over the axes, or over all elements without any. I: exclusive, reverse, then the axes.
+/// x, axes?: running sums or products over the axes, or over all elements without any. I: exclusive, reverse, then the
+/// axes.
 SD_DECLARE_OP(cumsum);
 SD_DECLARE_OP(cumprod);
 

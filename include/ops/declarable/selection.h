@@ -19,10 +19,10 @@ struct TopKArgs {
   OpArgs encode() const { return {.iArgs = {k, axis}, .bArgs = {true, smallest}}; }
 };
 
-/// boxes [b,n,4], scores [b,classes,n], limit?, overlap?, threshold?: ONNX's NonMaxSuppression. For each image and class
-/// it keeps up to `limit` boxes, best first, that score above the threshold and whose intersection over union with each
-/// kept one is at most `overlap`. The result is INT64 [kept,3]: image, class, box.
-/// B: boxes are a centre and a size, rather than two corners = false.
+/// boxes [b,n,4], scores [b,classes,n], limit?, overlap?, threshold?: ONNX's NonMaxSuppression. For each image and
+/// class it keeps up to `limit` boxes, best first, that score above the threshold and whose intersection over union
+/// with each kept one is at most `overlap`. The result is INT64 [kept,3]: image, class, box. B: boxes are a centre and
+/// a size, rather than two corners = false.
 SD_DECLARE_OP(suppress_boxes);
 
 }  // namespace sd::ops

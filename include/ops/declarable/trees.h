@@ -8,8 +8,8 @@ namespace sd::ops {
 SD_DECLARE_OP(tree_ensemble);
 
 struct TreeArgs {
-  /// One value per node up to kMissingIsTrue, then one per leaf, per tree and per member. Each membership node takes the
-  /// next members, up to a NaN. The last input is optional.
+  /// One value per node up to kMissingIsTrue, then one per leaf, per tree and per member. Each membership node takes
+  /// the next members, up to a NaN. The last input is optional.
   enum Input : size_t {
     kX,
     kFeatures,

@@ -23,18 +23,19 @@ Term fused(const Attention& a) {
   const auto spread = [&](Term x) { return x ? grouped(a, x.broadcastTo({a.scoreShape()})) : x; };
   const Term queries = a.scale != 0 ? a.queries : a.queries * defaultScale(a).castLike(a.queries);
   const ops::AttentionArgs args{.scale = a.scale != 0 ? a.scale : 1, .fillsWhere = false, .zeroesNanRows = true};
-  return ungrouped(grouped(a, swapHeads(queries))
-                       .apply<ops::attention>({a.keys.permute({0, 1, 3, 2}).expand({2}), a.values.expand({2}),
-                                               spread(a.bias), spread(a.visible),
-                                               a.visible ? queries.scalar(kNever) : Term(), spread(a.secondBias)},
-                                              args.encode()));
+  return ungrouped(
+      grouped(a, swapHeads(queries))
+          .apply<ops::attention>({a.keys.permute({0, 1, 3, 2}).expand({2}), a.values.expand({2}), spread(a.bias),
+                                  spread(a.visible), a.visible ? queries.scalar(kNever) : Term(), spread(a.secondBias)},
+                                 args.encode()));
 }
 
 Term stepByStep(const Attention& a) {
   using enum Attention::Stage;
   const auto reach = [&](Attention::Stage stage, Term x) { return a.visit ? a.visit(stage, x) : x; };
-  const Term products = grouped(a, swapHeads(a.queries.widened()))
-                            .apply<ops::matmul>({a.keys.widened().expand({2})}, ops::MatmulArgs{.transposeY = true}.encode());
+  const Term products =
+      grouped(a, swapHeads(a.queries.widened()))
+          .apply<ops::matmul>({a.keys.widened().expand({2})}, ops::MatmulArgs{.transposeY = true}.encode());
   Term x = ungrouped(products);
   x = reach(Scaled, a.scale != 0 ? x * a.scale : x * defaultScale(a).castLike(x));
   x = reach(Capped, a.softcap > 0 ? (x / a.softcap).apply<ops::tanh>() * a.softcap : x);
@@ -64,7 +65,9 @@ Term Attention::queryPositions(Term offset) const {
   return offset ? own + offset.reshape({-1, 1, 1, 1}) : own;
 }
 
-Term Attention::scoreShape() const { return keys.vector({queries.size(0), queries.size(2), queries.size(1), keys.size(2)}); }
+Term Attention::scoreShape() const {
+  return keys.vector({queries.size(0), queries.size(2), queries.size(1), keys.size(2)});
+}
 
 Term Attention::result() const { return swapHeads(visit || softcap > 0 || sink ? stepByStep(*this) : fused(*this)); }
 

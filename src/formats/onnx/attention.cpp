@@ -1,5 +1,5 @@
-#include "formats/onnx/term.h"
 #include "formats/onnx/attending.h"
+#include "formats/onnx/term.h"
 #include "ops/declarable/convolution.h"
 #include "ops/declarable/transformer.h"
 #include "ops/declarable/unary.h"
@@ -9,9 +9,12 @@ namespace {
 
 void limitWindow(NodeReader& node, Attention& a, Term offset) {
   const Term query = a.queryPositions(offset);
-  const auto reach = [&](std::string_view name) { return static_cast<double>(std::min(node.integer(name, -1), kMaxElements)); };
+  const auto reach = [&](std::string_view name) {
+    return static_cast<double>(std::min(node.integer(name, -1), kMaxElements));
+  };
   if (node.flag("is_causal")) a.visible = a.visible & (a.keyPositions() <= query);
-  if (const double left = reach("left_window_size"); left >= 0) a.visible = a.visible & (a.keyPositions() >= query - left);
+  if (const double left = reach("left_window_size"); left >= 0)
+    a.visible = a.visible & (a.keyPositions() >= query - left);
   if (const double right = reach("right_window_size"); right >= 0) {
     a.visible = a.visible & (a.keyPositions() <= query + right);
   }
@@ -27,7 +30,8 @@ void attention(NodeReader& node) {
   a.follow(past, optionalInput(node, 5));
   a.keys.output(1);
   a.values.output(2);
-  if (const Term mask = optionalInput(node, 3)) a.bias = mask.apply<ops::additive_mask>({given.scalar(0), a.keys.size(2)});
+  if (const Term mask = optionalInput(node, 3))
+    a.bias = mask.apply<ops::additive_mask>({given.scalar(0), a.keys.size(2)});
   const Term lengths = optionalInput(node, 6);
   if (lengths) a.visible = a.keyPositions() < lengths.reshape({-1, 1, 1, 1});
   limitWindow(node, a, past ? past.size(2) : lengths ? lengths - a.queries.size(1) : Term());
@@ -67,7 +71,8 @@ void rotaryEmbedding(NodeReader& node) {
     const Term rows = positions ? input(node, i).gather(positions) : input(node, i);
     return rows.reshape({rows.sizes(0, -1), pairs});
   };
-  mergeHeads(heads.apply<ops::rotary_embedding>({table(1), table(2)}, {.bArgs = {node.flag("interleaved")}}), x).output();
+  mergeHeads(heads.apply<ops::rotary_embedding>({table(1), table(2)}, {.bArgs = {node.flag("interleaved")}}), x)
+      .output();
 }
 
 void linearAttention(NodeReader& node) {
@@ -80,11 +85,12 @@ void linearAttention(NodeReader& node) {
   }
   const int64_t heads = node.integer("kv_num_heads");
   const Term queries = input(node, 0);
-  const std::vector<Term> results = splitHeads(queries, node.integer("q_num_heads")).applyAll(
-      ops::linear_attention::kDef, 2,
-      {splitHeads(input(node, 1), heads), splitHeads(input(node, 2), heads), optionalInput(node, 3),
-       gated ? splitHeads(input(node, 4), heads) : Term(), delta ? input(node, 5).expand({3}) : Term()},
-      {.tArgs = {node.real("scale", 0)}});
+  const std::vector<Term> results =
+      splitHeads(queries, node.integer("q_num_heads"))
+          .applyAll(ops::linear_attention::kDef, 2,
+                    {splitHeads(input(node, 1), heads), splitHeads(input(node, 2), heads), optionalInput(node, 3),
+                     gated ? splitHeads(input(node, 4), heads) : Term(), delta ? input(node, 5).expand({3}) : Term()},
+                    {.tArgs = {node.real("scale", 0)}});
   mergeHeads(results[0], queries).output();
   results[1].output(1);
 }
@@ -101,7 +107,8 @@ void causalConv(NodeReader& node) {
     args.activation = {Activation::Kind::Swish};
   }
   padded.expand({2})
-      .apply<ops::depthwise_conv2d>({weights.expand({0}), optionalInput(node, 2)}, args.encode(ops::depthwise_conv2d::kDef))
+      .apply<ops::depthwise_conv2d>({weights.expand({0}), optionalInput(node, 2)},
+                                    args.encode(ops::depthwise_conv2d::kDef))
       .squeeze({2})
       .output();
   padded.slice(2, x.size(2)).output(1);

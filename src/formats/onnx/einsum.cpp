@@ -105,7 +105,8 @@ void einsum(NodeReader& node) {
   const std::string_view equation = node.string("equation", "");
   const std::vector<std::string> sides = parse(equation);
   const size_t count = node.inputs().size();
-  if (sides.size() != count + 1) throw badFile("the equation '{}' does not suit {} inputs", equation.substr(0, 200), count);
+  if (sides.size() != count + 1)
+    throw badFile("the equation '{}' does not suit {} inputs", equation.substr(0, 200), count);
   std::vector<std::string> later(count + 1);
   for (size_t i = count; i > 0; --i) later[i - 1] = lettersOf(later[i] + sides[i], [](char) { return true; });
   Operand result = simplify({input(node, 0), sides[0]}, later[0]);
@@ -113,7 +114,8 @@ void einsum(NodeReader& node) {
     result = contract(result, simplify({input(node, i), sides[i]}, result.labels + later[i]), later[i]);
   }
   for (const char label : sides.back()) {
-    if (!has(result.labels, label)) throw badFile("no input of the equation '{}' has the label {}", equation, std::string(1, label));
+    if (!has(result.labels, label))
+      throw badFile("no input of the equation '{}' has the label {}", equation, std::string(1, label));
   }
   result.as(sides.back()).output();
 }

@@ -57,11 +57,13 @@ void castLike(NodeReader& node) {
 }
 
 void bitCast(NodeReader& node) {
-  node.finish(ops::bitcast::kDef, node.inputs(), {.iArgs = {static_cast<int64_t>(dataTypeFromOnnx(node.integer("to")))}});
+  node.finish(ops::bitcast::kDef, node.inputs(),
+              {.iArgs = {static_cast<int64_t>(dataTypeFromOnnx(node.integer("to")))}});
 }
 
 void bitShift(NodeReader& node) {
-  const auto* op = node.choice<const ops::OpDef*>("direction", {{"LEFT", &ops::shift_bits::kDef}, {"RIGHT", &ops::rshift_bits::kDef}});
+  const auto* op = node.choice<const ops::OpDef*>(
+      "direction", {{"LEFT", &ops::shift_bits::kDef}, {"RIGHT", &ops::rshift_bits::kDef}});
   node.finish(*op, node.inputs());
 }
 
@@ -81,7 +83,8 @@ void celu(NodeReader& node) {
 }
 
 void selu(NodeReader& node) {
-  (input(node, 0).apply<ops::elu>({}, {.tArgs = {node.real("alpha", 1.67326319F)}}) * node.real("gamma", 1.05070102F)).output();
+  (input(node, 0).apply<ops::elu>({}, {.tArgs = {node.real("alpha", 1.67326319F)}}) * node.real("gamma", 1.05070102F))
+      .output();
 }
 
 void shrink(NodeReader& node) {

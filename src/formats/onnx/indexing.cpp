@@ -1,6 +1,6 @@
+#include "ops/declarable/indexing.h"
 #include "formats/onnx/term.h"
 #include "ops/declarable/assembly.h"
-#include "ops/declarable/indexing.h"
 #include "ops/declarable/pairwise.h"
 #include "ops/declarable/reductions.h"
 #include "ops/declarable/scatter.h"
@@ -25,7 +25,9 @@ int64_t scatterMode(NodeReader& node) {
       "reduction", {{"none", Replace}, {"add", Add}, {"mul", Multiply}, {"max", Maximum}, {"min", Minimum}}));
 }
 
-void scatterNd(NodeReader& node) { node.finish(ops::scatter_nd_update::kDef, node.inputs(), {.iArgs = {scatterMode(node)}}); }
+void scatterNd(NodeReader& node) {
+  node.finish(ops::scatter_nd_update::kDef, node.inputs(), {.iArgs = {scatterMode(node)}});
+}
 
 void scatterElements(NodeReader& node) {
   node.finish(ops::scatter_elements::kDef, node.inputs(), {.iArgs = {node.integer("axis", 0), scatterMode(node)}});

@@ -1,14 +1,14 @@
 #include <utility>
 
 #include "formats/onnx/term.h"
+#include "ops/declarable/assembly.h"
 #include "ops/declarable/convolution.h"
+#include "ops/declarable/indexing.h"
 #include "ops/declarable/linalg.h"
 #include "ops/declarable/matmul.h"
-#include "ops/declarable/assembly.h"
-#include "ops/declarable/indexing.h"
-#include "ops/declarable/sampling.h"
 #include "ops/declarable/pooling.h"
 #include "ops/declarable/quantized.h"
+#include "ops/declarable/sampling.h"
 
 namespace sd::formats::onnx {
 namespace {
@@ -105,16 +105,21 @@ void convTranspose(NodeReader& node) {
 
 // Convolves two quantized inputs less their zero points. Winograd's transforms would not keep the sums whole.
 Term integerConvolution(NodeReader& node, size_t weights, Term xZero, Term weightZero, DataType type) {
-  const auto centred = [&](Term x, Term zero) { return zero ? x.cast(type) - zero.cast(type).alongAxis(0, x) : x.cast(type); };
+  const auto centred = [&](Term x, Term zero) {
+    return zero ? x.cast(type) - zero.cast(type).alongAxis(0, x) : x.cast(type);
+  };
   const size_t rank = convolutionRank(node, weights);
   const ops::OpDef& op = withSpatialRank<ops::conv1d, ops::conv2d, ops::conv3dnew>(rank);
   ops::ConvArgs args = readConvolution(node, rank);
   args.algorithm = ops::ConvAlgorithm::Indirect;
-  return centred(input(node, 0), xZero).applyAll(op, 1, {centred(input(node, weights), weightZero)}, args.encode(op))[0];
+  return centred(input(node, 0), xZero)
+      .applyAll(op, 1, {centred(input(node, weights), weightZero)}, args.encode(op))[0];
 }
 
 void convInteger(NodeReader& node) {
-  integerConvolution(node, 1, optionalInput(node, 2), optionalInput(node, 3), DataType::DOUBLE).cast(DataType::INT32).output();
+  integerConvolution(node, 1, optionalInput(node, 2), optionalInput(node, 3), DataType::DOUBLE)
+      .cast(DataType::INT32)
+      .output();
 }
 
 // The sums are scaled in f32, so they need no more precision than that.
@@ -140,11 +145,13 @@ void deformConv(NodeReader& node) {
   for (int64_t i = rank - 1; i >= 0; --i) {
     const WindowAxis& axis = args.window[3 - rank + i];
     const Term shift = offsets.at(1 + rank, i).widened();
-    const Term cell = shift.positions(1 + rank + i) * x.vector({axis.stride}) + shift.positions(1 + i) * x.vector({axis.dilation}) - x.vector({axis.padBefore});
+    const Term cell = shift.positions(1 + rank + i) * x.vector({axis.stride}) +
+                      shift.positions(1 + i) * x.vector({axis.dilation}) - x.vector({axis.padBefore});
     coordinates.push_back((shift + cell.castLike(shift)).reshape({images, taps, given.sizes(2).product(), 1}));
   }
   const Term grid = coordinates[0].concat({coordinates.begin() + 1, coordinates.end()}, 3);
-  Term columns = x.reshape({images, -1, x.sizes(2)}).apply<ops::grid_sample>({grid}, ops::GridSampleArgs{.inCells = true}.encode());
+  Term columns = x.reshape({images, -1, x.sizes(2)})
+                     .apply<ops::grid_sample>({grid}, ops::GridSampleArgs{.inCells = true}.encode());
   if (const Term mask = optionalInput(node, 4)) columns = columns * mask.reshape({images, 1, columns.sizes(2)});
   const Term depth = weights.sizes(1).product();
   const Term result = weights.reshape({args.groups, -1, depth})
@@ -183,11 +190,16 @@ void maxUnpool(NodeReader& node) {
   }
   const Term stated = optionalInput(node, 2);
   const Term shape = stated ? stated : x.vector({x.sizes(0, 2), lengths});
-  x.scalar(0).fill({shape.product()}).apply<ops::scatter_elements>({input(node, 1).reshape({-1}), x.reshape({-1})}).reshape({shape}).output();
+  x.scalar(0)
+      .fill({shape.product()})
+      .apply<ops::scatter_elements>({input(node, 1).reshape({-1}), x.reshape({-1})})
+      .reshape({shape})
+      .output();
 }
 
 void col2Im(NodeReader& node) {
-  const size_t rank = std::max({node.integers("strides").size(), node.integers("dilations").size(), node.integers("pads").size() / 2});
+  const size_t rank =
+      std::max({node.integers("strides").size(), node.integers("dilations").size(), node.integers("pads").size() / 2});
   ops::OpArgs args;
   for (const std::string_view name : {"strides", "dilations", "pads"}) {
     const size_t perAxis = name == "pads" ? 2 : 1;

@@ -36,7 +36,9 @@ void imputer(NodeReader& node) {
   missing.choose(realsAttribute(node, "imputed_value_floats").castLike(x), x).output();
 }
 
-void scaler(NodeReader& node) { ((floatRows(node) - realsAttribute(node, "offset")) * realsAttribute(node, "scale")).output(); }
+void scaler(NodeReader& node) {
+  ((floatRows(node) - realsAttribute(node, "offset")) * realsAttribute(node, "scale")).output();
+}
 
 void normalizer(NodeReader& node) {
   const Term x = floatRows(node);
@@ -59,11 +61,13 @@ void treeEnsemble(NodeReader& node) {
   const auto tensor = [&](std::string_view name) { return constant(node, node.tensor(name)); };
   node.dismiss("nodes_hitrates");
   const Term features = list("nodes_featureids");
-  const Term missingIsTrue = node.has("nodes_missing_value_tracks_true") ? list("nodes_missing_value_tracks_true") : features * 0;
+  const Term missingIsTrue =
+      node.has("nodes_missing_value_tracks_true") ? list("nodes_missing_value_tracks_true") : features * 0;
   const Term votes = input(node, 0).apply<ops::tree_ensemble>(
       {features, tensor("nodes_modes"), tensor("nodes_splits"), list("nodes_truenodeids"), list("nodes_trueleafs"),
        list("nodes_falsenodeids"), list("nodes_falseleafs"), missingIsTrue, list("leaf_targetids"),
-       tensor("leaf_weights"), list("tree_roots"), node.has("membership_values") ? tensor("membership_values") : Term()},
+       tensor("leaf_weights"), list("tree_roots"),
+       node.has("membership_values") ? tensor("membership_values") : Term()},
       {.iArgs = {node.integer("n_targets"), node.integer("aggregate_function", 1)}});
   switch (const int64_t transform = node.integer("post_transform", 0)) {
     case 0: return votes.output();

@@ -1,5 +1,5 @@
-#include "formats/onnx/term.h"
 #include "formats/onnx/attending.h"
+#include "formats/onnx/term.h"
 #include "ops/declarable/assembly.h"
 #include "ops/declarable/indexing.h"
 #include "ops/declarable/matmul.h"
@@ -16,9 +16,7 @@ void biased(NodeReader& node) {
   (bias ? input(node, 0) + bias : input(node, 0)).apply<Op>().output();
 }
 
-void quickGelu(NodeReader& node) {
-  swish(input(node, 0), node.real("alpha", 1.702F)).output();
-}
+void quickGelu(NodeReader& node) { swish(input(node, 0), node.real("alpha", 1.702F)).output(); }
 
 void fusedMatMul(NodeReader& node) {
   const auto operand = [&](size_t i, std::string_view rowsComeFirst) {
@@ -26,12 +24,14 @@ void fusedMatMul(NodeReader& node) {
     if (!node.flag(rowsComeFirst)) return input(node, i);
     return input(node, i).apply<ops::relabel>({}, ops::RelabelArgs{{0, kBatch, 1}, {kBatch, 0, 1}}.encode());
   };
-  const ops::MatmulArgs args{.transposeX = node.flag("transA"), .transposeY = node.flag("transB"), .alpha = node.real("alpha", 1)};
+  const ops::MatmulArgs args{
+      .transposeX = node.flag("transA"), .transposeY = node.flag("transB"), .alpha = node.real("alpha", 1)};
   operand(0, "transBatchA").apply<ops::matmul>({operand(1, "transBatchB")}, args.encode()).output();
 }
 
 Term rotate(Term heads, Term cosines, Term sines, Term positions, bool interleaved) {
-  return heads.apply<ops::rotary_embedding>({cosines.gather(positions), sines.gather(positions)}, {.bArgs = {interleaved}});
+  return heads.apply<ops::rotary_embedding>({cosines.gather(positions), sines.gather(positions)},
+                                            {.bArgs = {interleaved}});
 }
 
 void rotaryEmbedding(NodeReader& node) {
@@ -72,7 +72,8 @@ void attention(NodeReader& node) {
       node.integers("qkv_hidden_sizes").empty()
           ? packed.applyAll(ops::split::kDef, 3, {}, {.iArgs = {3, 2}})
           : packed.applyAll(ops::split_v::kDef, 3, {integersAttribute(node, "qkv_hidden_sizes")}, {.iArgs = {2}});
-  Attention a{splitHeads(parts[0], heads), swapHeads(splitHeads(parts[1], heads)), swapHeads(splitHeads(parts[2], heads))};
+  Attention a{splitHeads(parts[0], heads), swapHeads(splitHeads(parts[1], heads)),
+              swapHeads(splitHeads(parts[2], heads))};
   const Term past = optionalInput(node, 4);
   if (past) a.follow(past.at(0, 0), past.at(0, 1));
   if (node.wantsOutput(1)) a.keys.expand({0}).concat({a.values.expand({0})}, 0).output(1);
@@ -88,7 +89,8 @@ void multiHeadAttention(NodeReader& node) {
   Term first = input(node, 0).vector({0});
   for (size_t i = 0; i < 3; ++i) {
     const bool packed = given < 3 && i + 1 >= given;
-    parts[i] = packed ? input(node, given - 1).at(3, static_cast<int64_t>(i + 1 - given)) : splitHeads(input(node, i), heads);
+    parts[i] =
+        packed ? input(node, given - 1).at(3, static_cast<int64_t>(i + 1 - given)) : splitHeads(input(node, i), heads);
     if (!bias) continue;
     const Term end = first + parts[i].sizes(2).product();
     parts[i] = parts[i] + bias.slice(0, first, end).reshape({parts[i].sizes(2)});
@@ -107,7 +109,8 @@ Term cached(Term past, Term heads, Term positions, Term total) {
   const Term news = swapHeads(heads);
   const Term room = past ? past.pad(0, total.max(past.size(2)) - past.size(2), {2})
                          : news.scalar(0).fill({news.sizes(0, 2), total, news.size(3)});
-  return room.apply<ops::scatter_elements>({positions.expand({1, 3}).broadcastTo({news.sizes()}), news}, {.iArgs = {2}});
+  return room.apply<ops::scatter_elements>({positions.expand({1, 3}).broadcastTo({news.sizes()}), news},
+                                           {.iArgs = {2}});
 }
 
 void groupQueryAttention(NodeReader& node) {
@@ -117,10 +120,11 @@ void groupQueryAttention(NodeReader& node) {
   if (heads < 1 || keyHeads < 1 || heads > kMaxElements || heads % keyHeads != 0) {
     throw badFile("{} heads cannot share {} key heads", heads, keyHeads);
   }
-  std::vector<Term> parts =
-      optionalInput(node, 1)
-          ? std::vector{splitHeads(input(node, 0), heads), splitHeads(input(node, 1), keyHeads), splitHeads(input(node, 2), keyHeads)}
-          : splitHeads(input(node, 0), heads + 2 * keyHeads).applyAll(ops::split_v::kDef, 3, {}, {.iArgs = {2, heads, keyHeads, keyHeads}});
+  std::vector<Term> parts = optionalInput(node, 1)
+                                ? std::vector{splitHeads(input(node, 0), heads), splitHeads(input(node, 1), keyHeads),
+                                              splitHeads(input(node, 2), keyHeads)}
+                                : splitHeads(input(node, 0), heads + 2 * keyHeads)
+                                      .applyAll(ops::split_v::kDef, 3, {}, {.iArgs = {2, heads, keyHeads, keyHeads}});
   const Term tokens = parts[0].size(1);
   const Term lengths = input(node, 5).cast(DataType::INT64).reshape({-1}) + 1;
   const Term total = input(node, 6).cast(DataType::INT64).reshape({1});
@@ -137,7 +141,8 @@ void groupQueryAttention(NodeReader& node) {
   keys.output(1);
   values.output(2);
 
-  Attention a{parts[0], keys.slice(2, 0, total), values.slice(2, 0, total), node.real("scale", 0), node.real("softcap", 0)};
+  Attention a{parts[0], keys.slice(2, 0, total), values.slice(2, 0, total), node.real("scale", 0),
+              node.real("softcap", 0)};
   if (const Term bias = optionalInput(node, 10)) a.bias = bias.slice(3, 0, total);
   const Term query = a.queryPositions(offset);
   a.visible = a.keyPositions() <= query.min(lengths.reshape({-1, 1, 1, 1}) - 1);

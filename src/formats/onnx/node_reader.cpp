@@ -162,7 +162,8 @@ ValueId NodeReader::emit(const ops::OpDef& op, std::vector<ValueId> inputs, cons
   return emitAll(op, std::move(inputs), args, 1).front();
 }
 
-std::vector<ValueId> NodeReader::emitAll(const ops::OpDef& op, std::vector<ValueId> inputs, const ops::OpArgs& args, size_t outputs) {
+std::vector<ValueId> NodeReader::emitAll(const ops::OpDef& op, std::vector<ValueId> inputs, const ops::OpArgs& args,
+                                         size_t outputs) {
   // Errors name the ONNX node, which goes by its first output if it has no name.
   const std::string_view name = name_.empty() ? text(outputs_.front()) : name_;
   return graph_.addNode(op, std::move(inputs), args, std::vector<std::string>(outputs), std::string(name));

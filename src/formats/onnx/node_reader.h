@@ -69,7 +69,8 @@ class NodeReader {
 
   /// Adds a step on the way to the node's results.
   ValueId emit(const ops::OpDef& op, std::vector<ValueId> inputs, const ops::OpArgs& args = {});
-  std::vector<ValueId> emitAll(const ops::OpDef& op, std::vector<ValueId> inputs, const ops::OpArgs& args, size_t outputs);
+  std::vector<ValueId> emitAll(const ops::OpDef& op, std::vector<ValueId> inputs, const ops::OpArgs& args,
+                               size_t outputs);
   ValueId emit(NDArray constant) { return graph_.addConstant(std::move(constant)); }
   /// Adds the nodes of a graph attribute, with `arguments` for its inputs, and gives its outputs.
   std::vector<ValueId> emitSubgraph(std::string_view name, const std::vector<ValueId>& arguments) {

@@ -1,5 +1,5 @@
-#include "formats/onnx/term.h"
 #include "ops/declarable/normalization.h"
+#include "formats/onnx/term.h"
 #include "ops/declarable/pairwise.h"
 #include "ops/declarable/pooling.h"
 #include "ops/declarable/reductions.h"
@@ -70,7 +70,8 @@ void layerNormalization(NodeReader& node) {
   const DataType stash = typeAttribute(node, "stash_type").value_or(DataType::FLOAT32);
   const ops::LayerNormArgs args{
       .axes = {node.integer("axis", -1)}, .epsilon = node.real("epsilon", kDefaultEpsilon), .throughLastAxis = true};
-  if (node.outputCount() > 1) outputStatistics(input(node, 0), args.axes[0], args.epsilon, kCentres, stash, kCentres ? 2 : 1);
+  if (node.outputCount() > 1)
+    outputStatistics(input(node, 0), args.axes[0], args.epsilon, kCentres, stash, kCentres ? 2 : 1);
   if (kCentres) return node.finish(Op::kDef, node.inputs(), args.encode());
   // The result has the gain's type, which may not be x's.
   const Term gain = input(node, 1);
@@ -85,7 +86,8 @@ void skipNormalization(NodeReader& node) {
   // In this order, both sums can join the matmul that gives the input.
   const Term sum = (bias ? input(node, 0) + bias : input(node, 0)) + input(node, 1);
   sum.apply<Op>({input(node, 2), kCentres ? optionalInput(node, 3) : Term()}, args.encode()).output();
-  if (node.wantsOutput(1) || node.wantsOutput(2)) outputStatistics(sum, -1, args.epsilon, kCentres, DataType::FLOAT32, 2);
+  if (node.wantsOutput(1) || node.wantsOutput(2))
+    outputStatistics(sum, -1, args.epsilon, kCentres, DataType::FLOAT32, 2);
   sum.output(3);
 }
 

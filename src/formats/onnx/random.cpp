@@ -40,7 +40,10 @@ void multinomial(NodeReader& node) {
   const Term draws =
       logits.vector({logits.size(0), node.integer("sample_size", 1), 1}).apply<ops::randomuniform>({}, seeded(node));
   const Term passed = (sums.slice(2, 0, -1) / sums.slice(2, -1) <= draws).cast(DataType::FLOAT32);
-  passed.reduce<ops::reduce_sum>({2}).squeeze({2}).cast(typeAttribute(node, "dtype").value_or(DataType::INT32)).output();
+  passed.reduce<ops::reduce_sum>({2})
+      .squeeze({2})
+      .cast(typeAttribute(node, "dtype").value_or(DataType::INT32))
+      .output();
 }
 
 void dropout(NodeReader& node) {

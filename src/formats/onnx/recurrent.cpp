@@ -1,6 +1,6 @@
+#include "ops/declarable/recurrent.h"
 #include "formats/onnx/term.h"
 #include "ops/declarable/matmul.h"
-#include "ops/declarable/recurrent.h"
 #include "ops/declarable/views.h"
 
 namespace sd::formats::onnx {

@@ -1,8 +1,8 @@
 #include "ops/declarable/reductions.h"
 
 #include "formats/onnx/term.h"
-#include "ops/declarable/unary.h"
 #include "ops/declarable/pairwise.h"
+#include "ops/declarable/unary.h"
 
 namespace sd::formats::onnx {
 namespace {

@@ -1,6 +1,6 @@
-#include "formats/onnx/term.h"
-#include "array/ndarray_factory.h"
 #include "ops/declarable/sampling.h"
+#include "array/ndarray_factory.h"
+#include "formats/onnx/term.h"
 
 namespace sd::formats::onnx {
 namespace {
@@ -10,7 +10,12 @@ using ops::ResizeArgs;
 
 Interpolation interpolation(NodeReader& node, Interpolation fallback) {
   using enum Interpolation;
-  return node.choice<Interpolation>("mode", {{"", fallback}, {"nearest", Nearest}, {"linear", Linear}, {"bilinear", Linear}, {"cubic", Cubic}, {"bicubic", Cubic}});
+  return node.choice<Interpolation>("mode", {{"", fallback},
+                                             {"nearest", Nearest},
+                                             {"linear", Linear},
+                                             {"bilinear", Linear},
+                                             {"cubic", Cubic},
+                                             {"bicubic", Cubic}});
 }
 
 // Also Resize before opset 11.
@@ -18,7 +23,8 @@ void upsample(NodeReader& node) {
   const auto scales = [&] {
     if (node.opset() >= 9) return input(node, 1);
     if (node.opset() >= 7) return realsAttribute(node, "scales");
-    return constant(node, NDArrayFactory::vector({1.0F, 1.0F, node.real("height_scale", 1), node.real("width_scale", 1)}));
+    return constant(node,
+                    NDArrayFactory::vector({1.0F, 1.0F, node.real("height_scale", 1), node.real("width_scale", 1)}));
   };
   const ResizeArgs args{interpolation(node, Interpolation::Nearest), ResizeArgs::Coordinates::Asymmetric,
                         ResizeArgs::Rounding::Outward};
@@ -32,16 +38,16 @@ void resize(NodeReader& node) {
   using enum ResizeArgs::Aspect;
   const ResizeArgs args{
       interpolation(node, Interpolation::Nearest),
-      node.choice<ResizeArgs::Coordinates>("coordinate_transformation_mode",
-                                           {{"half_pixel", HalfPixel},
-                                            {"half_pixel_symmetric", Symmetric},
-                                            {"pytorch_half_pixel", Pytorch},
-                                            {"align_corners", AlignCorners},
-                                            {"asymmetric", Asymmetric},
-                                            {"tf_half_pixel_for_nn", TfNearest},
-                                            {"tf_crop_and_resize", CropAndResize}}),
+      node.choice<ResizeArgs::Coordinates>("coordinate_transformation_mode", {{"half_pixel", HalfPixel},
+                                                                              {"half_pixel_symmetric", Symmetric},
+                                                                              {"pytorch_half_pixel", Pytorch},
+                                                                              {"align_corners", AlignCorners},
+                                                                              {"asymmetric", Asymmetric},
+                                                                              {"tf_half_pixel_for_nn", TfNearest},
+                                                                              {"tf_crop_and_resize", CropAndResize}}),
       node.choice<ResizeArgs::Rounding>(
-          "nearest_mode", {{"round_prefer_floor", HalfDown}, {"round_prefer_ceil", HalfUp}, {"floor", Down}, {"ceil", Up}}),
+          "nearest_mode",
+          {{"round_prefer_floor", HalfDown}, {"round_prefer_ceil", HalfUp}, {"floor", Down}, {"ceil", Up}}),
       node.choice<ResizeArgs::Aspect>("keep_aspect_ratio_policy",
                                       {{"stretch", Stretch}, {"not_larger", NotLarger}, {"not_smaller", NotSmaller}}),
       node.integers("axes"),
@@ -56,10 +62,11 @@ void resize(NodeReader& node) {
 
 void gridSample(NodeReader& node) {
   using enum ops::GridSampleArgs::Outside;
-  const ops::GridSampleArgs args{interpolation(node, Interpolation::Linear),
-                                 node.choice<ops::GridSampleArgs::Outside>(
-                                     "padding_mode", {{"zeros", Zeros}, {"border", Border}, {"reflection", Reflection}}),
-                                 node.flag("align_corners")};
+  const ops::GridSampleArgs args{
+      interpolation(node, Interpolation::Linear),
+      node.choice<ops::GridSampleArgs::Outside>("padding_mode",
+                                                {{"zeros", Zeros}, {"border", Border}, {"reflection", Reflection}}),
+      node.flag("align_corners")};
   node.finish(ops::grid_sample::kDef, node.inputs(), args.encode());
 }
 
@@ -86,12 +93,8 @@ void maxRoiPool(NodeReader& node) {
 }
 
 constexpr Translator kTranslators[] = {
-    {"AffineGrid", affineGrid},
-    {"GridSample", gridSample},
-    {"MaxRoiPool", maxRoiPool},
-    {"Resize", resize},
-    {"RoiAlign", roiAlign},
-    {"Upsample", upsample},
+    {"AffineGrid", affineGrid}, {"GridSample", gridSample}, {"MaxRoiPool", maxRoiPool},
+    {"Resize", resize},         {"RoiAlign", roiAlign},     {"Upsample", upsample},
 };
 
 }  // namespace

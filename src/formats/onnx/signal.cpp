@@ -58,12 +58,8 @@ void melWeightMatrix(NodeReader& node) {
 }
 
 constexpr Translator kTranslators[] = {
-    {"BlackmanWindow", blackmanWindow},
-    {"DFT", dft},
-    {"HammingWindow", hammingWindow},
-    {"HannWindow", hannWindow},
-    {"MelWeightMatrix", melWeightMatrix},
-    {"STFT", stft},
+    {"BlackmanWindow", blackmanWindow},   {"DFT", dft},   {"HammingWindow", hammingWindow}, {"HannWindow", hannWindow},
+    {"MelWeightMatrix", melWeightMatrix}, {"STFT", stft},
 };
 
 }  // namespace

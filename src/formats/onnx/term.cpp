@@ -24,10 +24,14 @@ Term Term::scalar(double value) const { return constant(*node_, NDArrayFactory::
 Term Term::cast(DataType type) const { return apply<ops::cast>({}, ops::CastArgs().encode(type)); }
 Term Term::widened() const { return castLike(apply<ops::zero_of_type>({}, {.bArgs = {/*widened=*/true}})); }
 
-Term Term::sizes(int64_t first, int64_t end) const { return apply<ops::shape_of>({}, ops::ShapeOfArgs{first, end}.encode()); }
+Term Term::sizes(int64_t first, int64_t end) const {
+  return apply<ops::shape_of>({}, ops::ShapeOfArgs{first, end}.encode());
+}
 Term Term::product() const { return reduce<ops::reduce_prod>({0}); }
 Term Term::count() const { return apply<ops::range>(); }
-Term Term::alongAxis(int64_t axis, Term other) const { return apply<ops::align_axis>({other.sizes()}, {.iArgs = {axis}}); }
+Term Term::alongAxis(int64_t axis, Term other) const {
+  return apply<ops::align_axis>({other.sizes()}, {.iArgs = {axis}});
+}
 
 Term Term::reshape(const std::vector<Sizes>& shape) const { return apply<ops::reshape>({vector(shape)}); }
 Term Term::broadcastTo(const std::vector<Sizes>& shape) const { return apply<ops::broadcast_to>({vector(shape)}); }
@@ -41,7 +45,9 @@ Term Term::slice(int64_t axis, Sizes first, Sizes end) const {
 }
 
 Term Term::gather(Term indices, int64_t axis) const { return apply<ops::gather>({indices}, {.iArgs = {axis}}); }
-Term Term::concat(const std::vector<Term>& others, int64_t axis) const { return apply<ops::concat>(others, {.iArgs = {axis}}); }
+Term Term::concat(const std::vector<Term>& others, int64_t axis) const {
+  return apply<ops::concat>(others, {.iArgs = {axis}});
+}
 
 Term Term::pad(Sizes before, Sizes after, const Integers& axes) const {
   return apply<ops::pad>({vector({before, after}), {}, axes.empty() ? Term() : vector({axes.begin(), axes.end()})});

@@ -104,9 +104,9 @@ Term realsAttribute(NodeReader& node, std::string_view name);
 std::optional<DataType> typeAttribute(NodeReader& node, std::string_view name);
 
 /// The pairwise ops. A number takes the other side's type.
-#define SD_TERM_OPERATOR(SIGN)                                                    \
-  Term operator SIGN(Term a, Term b);                                             \
-  inline Term operator SIGN(Term a, double b) { return a SIGN a.scalar(b); }      \
+#define SD_TERM_OPERATOR(SIGN)                                               \
+  Term operator SIGN(Term a, Term b);                                        \
+  inline Term operator SIGN(Term a, double b) { return a SIGN a.scalar(b); } \
   inline Term operator SIGN(double a, Term b) { return b.scalar(a) SIGN b; }
 SD_TERM_OPERATOR(+)
 SD_TERM_OPERATOR(-)

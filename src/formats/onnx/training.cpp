@@ -15,7 +15,8 @@ void outputLoss(NodeReader& node, Term logarithms) {
                            : Term();
   const auto whereCounted = [&](Term x) { return counted ? counted.choose(x, x.scalar(0)) : x; };
   labels = whereCounted(labels);
-  const Term picked = logarithms.apply<ops::gather_elements>({labels.expand({1})}, {.iArgs = {1}}).squeeze({1}).widened();
+  const Term picked =
+      logarithms.apply<ops::gather_elements>({labels.expand({1})}, {.iArgs = {1}}).squeeze({1}).widened();
   const Term classWeights = optionalInput(node, 2);
   const Term weights = classWeights ? classWeights.gather(labels).widened() : picked.scalar(1).fill({labels.sizes()});
   Term loss = whereCounted((picked * weights).apply<ops::neg>());
@@ -92,10 +93,8 @@ void momentum(NodeReader& node) {
 }
 
 constexpr Translator kTranslators[] = {
-    {"NegativeLogLikelihoodLoss", negativeLogLikelihood},
-    {"SoftmaxCrossEntropyLoss", softmaxCrossEntropy},
-    {"ai.onnx.preview.training.Adagrad", adagrad},
-    {"ai.onnx.preview.training.Adam", adam},
+    {"NegativeLogLikelihoodLoss", negativeLogLikelihood}, {"SoftmaxCrossEntropyLoss", softmaxCrossEntropy},
+    {"ai.onnx.preview.training.Adagrad", adagrad},        {"ai.onnx.preview.training.Adam", adam},
     {"ai.onnx.preview.training.Momentum", momentum},
 };
 

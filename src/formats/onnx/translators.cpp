@@ -5,7 +5,12 @@ namespace sd::formats::onnx {
 const std::map<std::string_view, const Translator*>& allTranslators() {
   static const auto byType = [] {
     std::map<std::string_view, const Translator*> table;
-    for (const auto family : {attentionTranslators(), einsumTranslators(), elementwiseTranslators(), indexingTranslators(), layerTranslators(), machineLearningTranslators(), microsoftTranslators(), normalizationTranslators(), quantizationTranslators(), randomTranslators(), recurrentTranslators(), reductionTranslators(), samplingTranslators(), shapeTranslators(), signalTranslators(), trainingTranslators(), valueTranslators(), controlTranslators(), stringTranslators()}) {
+    for (const auto family :
+         {attentionTranslators(), einsumTranslators(), elementwiseTranslators(), indexingTranslators(),
+          layerTranslators(), machineLearningTranslators(), microsoftTranslators(), normalizationTranslators(),
+          quantizationTranslators(), randomTranslators(), recurrentTranslators(), reductionTranslators(),
+          samplingTranslators(), shapeTranslators(), signalTranslators(), trainingTranslators(), valueTranslators(),
+          controlTranslators(), stringTranslators()}) {
       for (const Translator& translator : family) table.emplace(translator.opType, &translator);
     }
     return table;

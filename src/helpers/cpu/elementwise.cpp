@@ -111,10 +111,11 @@ Binding bindQuantizing(BindContext& context) {
   const TensorDesc zeros = hasZero ? spread(kZero) : TensorDesc{{DataType::UINT8, {}}, {}};
   BlockLoop loop(std::array{&context.output(), &context.input(kX), &scales, &zeros});
   loop.schedule(routine, context.threads());
-  return Kernel{"cpu/quantize", [loop, hasZero](const RunContext& arrays) {
-                  std::byte zero{};
-                  loop.run({arrays.outputs[0], arrays.inputs[kX], arrays.inputs[kScale], hasZero ? arrays.inputs[kZero] : &zero});
-                }};
+  return Kernel{
+      "cpu/quantize", [loop, hasZero](const RunContext& arrays) {
+        std::byte zero{};
+        loop.run({arrays.outputs[0], arrays.inputs[kX], arrays.inputs[kScale], hasZero ? arrays.inputs[kZero] : &zero});
+      }};
 }
 
 // Folds the four parameters into a scale and a shift on each run.

@@ -33,7 +33,8 @@ class Transform {
  public:
   Transform(int64_t length, Isa isa)
       : length_(length),
-        padded_(radicesOf(length) ? length : static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(2 * length - 1)))),
+        padded_(radicesOf(length) ? length
+                                  : static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(2 * length - 1)))),
         radices_(radicesOf(padded_).value_or(Shape())),
         pass_(fourierRoutine(isa)) {
     for (int64_t k = 0; k < padded_; ++k) roots_.push_back(turn(k, padded_));
@@ -83,7 +84,8 @@ class Transform {
   void runPasses(Planes& data, Planes& spare, int64_t signals) const {
     int64_t done = 1;
     for (const int64_t radix : radices_) {
-      pass_({radix, padded_ / done / radix, done * signals, reinterpret_cast<const double*>(roots_.data()), done}, data, spare);
+      pass_({radix, padded_ / done / radix, done * signals, reinterpret_cast<const double*>(roots_.data()), done}, data,
+            spare);
       std::swap(data, spare);
       done *= radix;
     }
@@ -163,9 +165,13 @@ Binding bindDft(BindContext& context) {
   const int64_t group = std::min<int64_t>(p.outer * p.inner, 8);
   const auto threads = static_cast<int>(std::min<int64_t>(context.threads(), ceilDiv(p.outer * p.inner, group)));
   const auto kernel = [&](const auto& dft) {
-    return Kernel{.name = "cpu/fft", .run = dft, .scratchBytes = threads * dft.planeElements() * 32, .tableBytes = transform->tableBytes()};
+    return Kernel{.name = "cpu/fft",
+                  .run = dft,
+                  .scratchBytes = threads * dft.planeElements() * 32,
+                  .tableBytes = transform->tableBytes()};
   };
-  return context.output().dtype == DataType::DOUBLE ? kernel(Dft<double>{p, transform, group, threads}) : kernel(Dft<float>{p, transform, group, threads});
+  return context.output().dtype == DataType::DOUBLE ? kernel(Dft<double>{p, transform, group, threads})
+                                                    : kernel(Dft<float>{p, transform, group, threads});
 }
 
 }  // namespace

@@ -37,7 +37,8 @@ struct Elements {
       const int64_t limit = length;
       const int64_t step = stride;
       for (int64_t i = 0; i < size; ++i) {
-        visit(first[0] + i * steps[0], first[2] + i * steps[2] + ops::normalizeIndex(indices[first[1] + i * steps[1]], limit) * step);
+        visit(first[0] + i * steps[0],
+              first[2] + i * steps[2] + ops::normalizeIndex(indices[first[1] + i * steps[1]], limit) * step);
       }
     });
   }
@@ -46,7 +47,10 @@ struct Elements {
 template <typename Bind>
 Binding byElementSize(DataType type, const Bind& bind) {
   const int64_t bytes = sizeOf(type);
-  return bytes == 1 ? bind(uint8_t{}) : bytes == 2 ? bind(uint16_t{}) : bytes == 4 ? bind(uint32_t{}) : bind(uint64_t{});
+  return bytes == 1   ? bind(uint8_t{})
+         : bytes == 2 ? bind(uint16_t{})
+         : bytes == 4 ? bind(uint32_t{})
+                      : bind(uint64_t{});
 }
 
 Binding bindGatherElements(BindContext& context) {
@@ -56,8 +60,9 @@ Binding bindGatherElements(BindContext& context) {
                                           threads = context.threads()](const RunContext& run) {
                     const int64_t grain = ceilDiv(kCostlyGrain, elements.loop.row().size);
                     parallelRanges(elements.loop.rows(), grain, threads, [&](int64_t begin, int64_t end, int /*slot*/) {
-                      elements.forRows(run.input<int64_t>(1), begin, end,
-                                       [to = run.output<T>(), from = run.input<T>(0)](int64_t i, int64_t at) { to[i] = from[at]; });
+                      elements.forRows(
+                          run.input<int64_t>(1), begin, end,
+                          [to = run.output<T>(), from = run.input<T>(0)](int64_t i, int64_t at) { to[i] = from[at]; });
                     });
                   }};
   });
@@ -68,10 +73,13 @@ template <typename T, typename Combine>
 Kernel scatterKernel(BindContext& context, Combine combine) {
   context.requireInput(2, denseStrides(context.input(2).shape));
   const auto run = [elements = Elements::of(context, context.input(2), context.output()), combine,
-                    copy = copyLoop(context.input(0), context.output(), context.isa(), context.threads())](const RunContext& arrays) {
+                    copy = copyLoop(context.input(0), context.output(), context.isa(), context.threads())](
+                       const RunContext& arrays) {
     if (arrays.outputs[0] != arrays.inputs[0]) copy.run({arrays.outputs[0], arrays.inputs[0]});
     elements.forRows(arrays.input<int64_t>(1), 0, elements.loop.rows(),
-                     [&, to = arrays.output<T>(), from = arrays.input<T>(2)](int64_t i, int64_t at) { to[at] = combine(to[at], from[i]); });
+                     [&, to = arrays.output<T>(), from = arrays.input<T>(2)](int64_t i, int64_t at) {
+                       to[at] = combine(to[at], from[i]);
+                     });
   };
   return {.name = "cpu/scatter_elements", .run = run, .inPlaceInputs = 1};
 }
@@ -81,12 +89,14 @@ Binding bindScatterElements(BindContext& context) {
   const DataType type = context.output().dtype;
   const auto mode = static_cast<ops::ScatterMode>(context.call().args.i(1, 0));
   if (mode == ops::ScatterMode::Replace) {
-    return byElementSize(type, [&]<typename T>(T) { return scatterKernel<T>(context, [](T, T update) { return update; }); });
+    return byElementSize(type,
+                         [&]<typename T>(T) { return scatterKernel<T>(context, [](T, T update) { return update; }); });
   }
   if (mode == ops::ScatterMode::Add && type == DataType::INT64) return scatterKernel<uint64_t>(context, std::plus());
   if (type == DataType::FLOAT32) {
     if (mode == ops::ScatterMode::Add) return scatterKernel<float>(context, std::plus());
-    if (mode == ops::ScatterMode::Maximum) return scatterKernel<float>(context, [](float a, float b) { return a > b || std::isnan(a) ? a : b; });
+    if (mode == ops::ScatterMode::Maximum)
+      return scatterKernel<float>(context, [](float a, float b) { return a > b || std::isnan(a) ? a : b; });
   }
   return Declined{"no code for this type and mode"};
 }
@@ -104,16 +114,19 @@ struct GatherSlices {
   void run(const RunContext& arrays) const {
     const int64_t bytes = kBytes != 0 ? kBytes : sliceBytes;
     const std::span<const int64_t> lengths(indexed);
-    parallelRanges(slices, ceilDiv(kCheapGrain * 4, std::max<int64_t>(bytes, 16)), threads, [&](int64_t i, int64_t end, int) {
-      const int64_t* index = arrays.input<int64_t>(1) + i * std::ssize(lengths);
-      for (int64_t batch = i / perBatch; i < end; ++batch) {
-        for (const int64_t last = std::min(end, (batch + 1) * perBatch); i < last; ++i) {
-          int64_t slice = batch;
-          for (const int64_t length : lengths) slice = slice * length + ops::normalizeIndex(*index++, length);
-          std::memcpy(arrays.outputs[0] + i * bytes, arrays.inputs[0] + slice * bytes, kBytes != 0 ? kBytes : bytes);
-        }
-      }
-    });
+    parallelRanges(slices, ceilDiv(kCheapGrain * 4, std::max<int64_t>(bytes, 16)), threads,
+                   [&](int64_t i, int64_t end, int) {
+                     const int64_t* index = arrays.input<int64_t>(1) + i * std::ssize(lengths);
+                     for (int64_t batch = i / perBatch; i < end; ++batch) {
+                       for (const int64_t last = std::min(end, (batch + 1) * perBatch); i < last; ++i) {
+                         int64_t slice = batch;
+                         for (const int64_t length : lengths)
+                           slice = slice * length + ops::normalizeIndex(*index++, length);
+                         std::memcpy(arrays.outputs[0] + i * bytes, arrays.inputs[0] + slice * bytes,
+                                     kBytes != 0 ? kBytes : bytes);
+                       }
+                     }
+                   });
   }
 };
 
@@ -124,9 +137,14 @@ Binding bindGatherSlices(BindContext& context) {
   const int64_t batchAxes = context.call().args.i(0, 0);
   const int64_t* first = context.input(0).shape.begin() + batchAxes;
   const int64_t slices = context.input(1).length() / shape.back();
-  const GatherSlices gather{{first, first + shape.back()}, slices, elementCount({shape.begin() + batchAxes, shape.end() - 1}),
-                            context.output().bytes() / slices, context.threads()};
-  const auto method = gather.sliceBytes == 4 ? &GatherSlices::run<4> : gather.sliceBytes == 8 ? &GatherSlices::run<8> : &GatherSlices::run<0>;
+  const GatherSlices gather{{first, first + shape.back()},
+                            slices,
+                            elementCount({shape.begin() + batchAxes, shape.end() - 1}),
+                            context.output().bytes() / slices,
+                            context.threads()};
+  const auto method = gather.sliceBytes == 4   ? &GatherSlices::run<4>
+                      : gather.sliceBytes == 8 ? &GatherSlices::run<8>
+                                               : &GatherSlices::run<0>;
   return Kernel{"cpu/gather_nd", [gather, method](const RunContext& run) { (gather.*method)(run); }};
 }
 

@@ -59,22 +59,25 @@ struct Norm {
 Kernel bindInstanceNorm(BindContext& context, Norm norm, uint32_t mask) {
   const TensorDesc& x = context.input(0);
   const int64_t channels = x.shape[1];
-  const AxisSplit split = requireOrder(context, x.strides[1] == 1 ? channelsLastOrder(x.rank()) : axisOrder(x.rank()), mask);
+  const AxisSplit split =
+      requireOrder(context, x.strides[1] == 1 ? channelsLastOrder(x.rank()) : axisOrder(x.rank()), mask);
   norm.fixed.uniform = true;
   const auto run = [norm, split, channels](const RunContext& arrays) {
     const auto [outer, length, inner] = split;
     constexpr int64_t kCacheLine = 16;
     const int64_t width = std::min(inner, kCacheLine);
     const int64_t pieces = ceilDiv(inner, width);
-    parallelRanges(outer * pieces, ceilDiv(kCostlyGrain, length * width), norm.threads, [&](int64_t task, int64_t end, int) {
-      for (; task < end; ++task) {
-        const int64_t column = task % pieces * width;
-        const float* from = arrays.input<float>(0) + task / pieces * length * inner + column;
-        float* to = arrays.output<float>() + task / pieces * length * inner + column;
-        inner == 1 ? norm.routines.layerNormRows(from, to, 1, length, norm.parameters(arrays, task % channels))
-                   : norm.routines.layerNormColumns(from, to, std::min(width, inner - column), length, inner, norm.parameters(arrays, column));
-      }
-    });
+    parallelRanges(
+        outer * pieces, ceilDiv(kCostlyGrain, length * width), norm.threads, [&](int64_t task, int64_t end, int) {
+          for (; task < end; ++task) {
+            const int64_t column = task % pieces * width;
+            const float* from = arrays.input<float>(0) + task / pieces * length * inner + column;
+            float* to = arrays.output<float>() + task / pieces * length * inner + column;
+            inner == 1 ? norm.routines.layerNormRows(from, to, 1, length, norm.parameters(arrays, task % channels))
+                       : norm.routines.layerNormColumns(from, to, std::min(width, inner - column), length, inner,
+                                                        norm.parameters(arrays, column));
+          }
+        });
   };
   return {.name = "cpu/layer_norm", .run = run, .inPlaceInputs = 1};
 }
@@ -91,7 +94,10 @@ Binding bindLayerNorm(BindContext& context) {
   const Shape& shape = call.input(0).shape;
   const uint32_t mask = args.axisMask(call.input(0).rank());
   const Norm norm{{.centres = &call.def == &ops::layer_norm::kDef, .epsilon = static_cast<float>(args.epsilon)},
-                  call.has(LayerNormArgs::kGain), call.has(LayerNormArgs::kBias), normalizationRoutines(context.isa()), context.threads()};
+                  call.has(LayerNormArgs::kGain),
+                  call.has(LayerNormArgs::kBias),
+                  normalizationRoutines(context.isa()),
+                  context.threads()};
   const bool coversImage = shape.size() > 2 && mask == (uint64_t{1} << shape.size()) - 4;
   if (args.channelsFirst && coversImage && norm.fixed.centres && call.input(0).length() > shape[0] * shape[1]) {
     return bindInstanceNorm(context, norm, mask);
@@ -100,11 +106,13 @@ Binding bindLayerNorm(BindContext& context) {
   Strides alongRow = context.input(0).strides;
   for (size_t axis = 0; axis < alongRow.size(); ++axis) alongRow[axis] *= (mask >> axis) & 1;
   for (const size_t i : {LayerNormArgs::kGain, LayerNormArgs::kBias}) {
-    if (call.has(i) && !args.spread(context.input(i), shape).hasStrides(alongRow)) return Declined{"the gain or the bias is not one row"};
+    if (call.has(i) && !args.spread(context.input(i), shape).hasStrides(alongRow))
+      return Declined{"the gain or the bias is not one row"};
   }
   const auto run = [norm, rows = split.outer, length = split.length](const RunContext& arrays) {
     parallelRanges(rows, ceilDiv(kCostlyGrain, length), norm.threads, [&](int64_t begin, int64_t end, int /*slot*/) {
-      norm.routines.layerNormRows(arrays.input<float>(0) + begin * length, arrays.output<float>() + begin * length, end - begin, length, norm.parameters(arrays));
+      norm.routines.layerNormRows(arrays.input<float>(0) + begin * length, arrays.output<float>() + begin * length,
+                                  end - begin, length, norm.parameters(arrays));
     });
   };
   return Kernel{.name = "cpu/layer_norm", .run = run, .inPlaceInputs = 1};
@@ -116,7 +124,7 @@ void addNormalizationKernels(KernelTable& table) {
   table.insert({{&ops::softmax::kDef, withHalves<bindSoftmax>},
                 {&ops::log_softmax::kDef, withHalves<bindSoftmax>},
                 {&ops::layer_norm::kDef, withHalves<bindLayerNorm>},
-{&ops::rms_norm::kDef, withHalves<bindLayerNorm>}});
+                {&ops::rms_norm::kDef, withHalves<bindLayerNorm>}});
 }
 
 }  // namespace sd::cpu

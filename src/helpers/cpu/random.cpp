@@ -29,12 +29,14 @@ HWY_FLATTEN void drawFloats(const ops::RandomArgs& args, uint64_t counter, int64
     bits = hn::Xor(bits, hn::ShiftRight<31>(bits));
     const auto fraction = [&](auto word) HWY_ATTR {
       const auto top = hn::TruncateTo(hn::RebindToUnsigned<decltype(floats)>(), hn::ShiftRight<40>(word));
-      return hn::Mul(hn::ConvertTo(floats, hn::BitCast(hn::RebindToSigned<decltype(floats)>(), top)), hn::Set(floats, 0x1p-24F));
+      return hn::Mul(hn::ConvertTo(floats, hn::BitCast(hn::RebindToSigned<decltype(floats)>(), top)),
+                     hn::Set(floats, 0x1p-24F));
     };
     auto value = fraction(bits);
     if (args.normal) {
       const auto radius = hn::Sqrt(hn::Mul(hn::Set(floats, -2), hn::Log(floats, hn::Sub(hn::Set(floats, 1), value))));
-      value = hn::Mul(radius, hn::Cos(floats, hn::Mul(fraction(hn::ShiftLeft<32>(bits)), hn::Set(floats, 6.28318531F))));
+      value =
+          hn::Mul(radius, hn::Cos(floats, hn::Mul(fraction(hn::ShiftLeft<32>(bits)), hn::Set(floats, 6.28318531F))));
     }
     storeLanes(hn::MulAdd(value, scale, offset), floats, to + i, lanes);
   });
@@ -50,13 +52,14 @@ namespace {
 Binding bindRandom(BindContext& context) {
   if (context.output().dtype != DataType::FLOAT32) return Declined{"the type is not f32"};
   requireCOrder(context);
-  return Kernel{"cpu/random", [args = ops::RandomArgs::from(context.call()), count = context.output().length(),
-                               draw = SD_FOR_ISA(context.isa(), drawFloats), threads = context.threads()](const RunContext& run) {
-                  const uint64_t key = args.key();
-                  parallelRanges(count, kCostlyGrain, threads, [&](int64_t begin, int64_t end, int /*slot*/) {
-                    draw(args, key + static_cast<uint64_t>(begin) * ops::kRandomStep, end - begin, run.output<float>() + begin);
-                  });
-                }};
+  return Kernel{
+      "cpu/random", [args = ops::RandomArgs::from(context.call()), count = context.output().length(),
+                     draw = SD_FOR_ISA(context.isa(), drawFloats), threads = context.threads()](const RunContext& run) {
+        const uint64_t key = args.key();
+        parallelRanges(count, kCostlyGrain, threads, [&](int64_t begin, int64_t end, int /*slot*/) {
+          draw(args, key + static_cast<uint64_t>(begin) * ops::kRandomStep, end - begin, run.output<float>() + begin);
+        });
+      }};
 }
 
 }  // namespace

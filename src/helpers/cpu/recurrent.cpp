@@ -42,7 +42,8 @@ class Recurrent {
     const int64_t elements = p_.directions * p_.batch * p_.units;
     for (size_t state = 0; state < (p_.gates == 4 ? 2U : 1U); ++state) {
       float* to = run.output<float>(1 + state);
-      given_[kHidden + state] ? std::copy_n(run.input<float>(kHidden + state), elements, to) : std::fill_n(to, elements, 0.0F);
+      given_[kHidden + state] ? std::copy_n(run.input<float>(kHidden + state), elements, to)
+                              : std::fill_n(to, elements, 0.0F);
     }
     parallelFor(p_.directions * groups_, threads_, [&](int64_t task, int /*slot*/) {
       const int64_t group = task % groups_;
@@ -52,21 +53,30 @@ class Recurrent {
 
  private:
   PackedInput pack(BindContext& context) const {
-    const auto fill = [early = early_, late = late_, p = p_, twoParts = resetsFirst_, step = packedElements_](const float* from, float* to) {
+    const auto fill = [early = early_, late = late_, p = p_, twoParts = resetsFirst_, step = packedElements_](
+                          const float* from, float* to) {
       for (int64_t d = 0; d < p.directions; ++d, from += p.gates * p.units * p.units, to += step) {
         early.packAll({from, 1, p.units}, to, 1);
         if (twoParts) late.packAll({from + 2 * p.units * p.units, 1, p.units}, to + early.elements(), 1);
       }
     };
-    return {context, kWeights, formatText("recurrent {} {}", resetsFirst_, context.isa()), p_.directions * packedElements_, fill};
+    return {context, kWeights, formatText("recurrent {} {}", resetsFirst_, context.isa()),
+            p_.directions * packedElements_, fill};
   }
 
   int64_t lengthOf(const RunContext& run, int64_t sequence) const {
     return given_[kLengths] ? run.input<int32_t>(kLengths)[sequence] : p_.steps;
   }
 
-  void multiply(const blas::Panels<float>& panels, const float* packed, const float* from, int64_t rows, const float* bias, float* to) const {
-    const blas::Product<float> product{.a = from, .aRowStride = p_.units, .rows = rows, .depth = p_.units, .c = to, .cStride = width_, .epilogue = {.bias = bias}};
+  void multiply(const blas::Panels<float>& panels, const float* packed, const float* from, int64_t rows,
+                const float* bias, float* to) const {
+    const blas::Product<float> product{.a = from,
+                                       .aRowStride = p_.units,
+                                       .rows = rows,
+                                       .depth = p_.units,
+                                       .c = to,
+                                       .cStride = width_,
+                                       .epilogue = {.bias = bias}};
     const int64_t parts = sharesSteps_ ? std::min<int64_t>(threads_, panels.count()) : 1;
     parallelFor(parts, threads_, [&](int64_t part, int /*slot*/) {
       panels.multiply(product, packed, {panels.count() * part / parts, panels.count() * (part + 1) / parts});
@@ -85,12 +95,15 @@ class Recurrent {
     for (int64_t step = 0; step < p_.steps; ++step) {
       const auto timeOf = [&](int64_t row) { return p_.timeOf(direction, step, lengthOf(run, sequences.begin + row)); };
       const auto inputOf = [&](int64_t row) {
-        return run.input<float>(kX) + ((timeOf(row) * p_.batch + sequences.begin + row) * p_.directions + direction) * width_;
+        return run.input<float>(kX) +
+               ((timeOf(row) * p_.batch + sequences.begin + row) * p_.directions + direction) * width_;
       };
       multiply(early_, packed, hidden, rows, bias, recalled);
       if (resetsFirst_) {
-        for (int64_t r = 0; r < rows; ++r) routines_.gruReset(inputOf(r), recalled + r * width_, units, hidden + r * units, kept + r * units);
-        multiply(late_, packed + early_.elements(), kept, rows, bias != nullptr ? bias + 2 * units : nullptr, recalled + 2 * units);
+        for (int64_t r = 0; r < rows; ++r)
+          routines_.gruReset(inputOf(r), recalled + r * width_, units, hidden + r * units, kept + r * units);
+        multiply(late_, packed + early_.elements(), kept, rows, bias != nullptr ? bias + 2 * units : nullptr,
+                 recalled + 2 * units);
       }
       for (int64_t r = 0; r < rows; ++r) {
         float* y = run.output<float>() + (timeOf(r) * p_.directions * p_.batch + first + r) * units;
@@ -131,10 +144,12 @@ Binding bindRecurrent(BindContext& context) {
     return Declined{"it has unusual activations, clipping, peepholes or coupled gates"};
   }
   if (call.has(kLengths) && call.input(kLengths).dtype != DataType::INT32) return Declined{"the lengths are not i32"};
-  if (context.isConstant(kWeights) && !call.input(kWeights).isDense()) return Declined{"the weights are not in c order"};
+  if (context.isConstant(kWeights) && !call.input(kWeights).isDense())
+    return Declined{"the weights are not in c order"};
   requireCOrder(context, p.gates == 4 ? 3 : 2);
   Recurrent layer(context, p);
-  Kernel kernel{.name = "cpu/recurrent", .scratchBytes = layer.scratchBytes(), .flops = 2 * call.input(kX).length() * p.units};
+  Kernel kernel{
+      .name = "cpu/recurrent", .scratchBytes = layer.scratchBytes(), .flops = 2 * call.input(kX).length() * p.units};
   kernel.run = std::move(layer);
   return kernel;
 }
@@ -142,7 +157,8 @@ Binding bindRecurrent(BindContext& context) {
 }  // namespace
 
 void addRecurrentKernels(KernelTable& table) {
-  for (const ops::OpDef* op : {&ops::rnn_steps::kDef, &ops::gru_steps::kDef, &ops::lstm_steps::kDef}) table[op] = bindRecurrent;
+  for (const ops::OpDef* op : {&ops::rnn_steps::kDef, &ops::gru_steps::kDef, &ops::lstm_steps::kDef})
+    table[op] = bindRecurrent;
 }
 
 }  // namespace sd::cpu

@@ -83,7 +83,8 @@ class Resize {
         listSources(row, sources);
         float* to = run.output<float>() + row * outputRow;
         const float* from = rowTaps_ > 1 ? mixed : run.input<float>(0) + sources.offsets[0];
-        if (rowTaps_ > 1) blend_({sources.offsets, sources.weights, rowTaps_, 1}, run.input<float>(0), inputRow_, mixed);
+        if (rowTaps_ > 1)
+          blend_({sources.offsets, sources.weights, rowTaps_, 1}, run.input<float>(0), inputRow_, mixed);
         if (rowTaps_ == 1 && from == previous) {
           std::copy_n(to - outputRow, outputRow, to);
         } else {
@@ -135,7 +136,8 @@ Binding bindResize(BindContext& context) {
   context.requireInput(0, denseStrides(x.shape, order));
   context.requireOutput(0, denseStrides(context.output().shape, order));
   Resize resize(context);
-  Kernel kernel{.name = "cpu/resize", .scratchBytes = context.threads() * resize.slotBytes(), .tableBytes = resize.tableBytes()};
+  Kernel kernel{
+      .name = "cpu/resize", .scratchBytes = context.threads() * resize.slotBytes(), .tableBytes = resize.tableBytes()};
   kernel.run = std::move(resize);
   return kernel;
 }
@@ -165,7 +167,8 @@ struct GridSample {
         for (int tap = args.taps(); tap-- > 0;) {
           for (int64_t i = p; i < listed; i += count) {
             const bool absent = table.offsets[i] < 0 || cells[tap] < 0;
-            table.offsets[tap * listed + i] = absent ? -1 : static_cast<int32_t>(table.offsets[i] + cells[tap] * stride);
+            table.offsets[tap * listed + i] =
+                absent ? -1 : static_cast<int32_t>(table.offsets[i] + cells[tap] * stride);
             table.weights[tap * listed + i] = table.weights[i] * static_cast<float>(weights[tap]);
           }
         }
@@ -206,8 +209,8 @@ Binding bindGridSample(BindContext& context) {
   const auto args = ops::GridSampleArgs::from(context.call().args);
   const int64_t taps = elementCount(Shape(x.rank() - 2, args.taps()));
   return Kernel{"cpu/grid_sample",
-                GridSample{args, context.input(0), context.output().length() / x.shape[0] / x.shape[1], taps, channelsLast,
-                           blendRoutine(context.isa()), context.threads()},
+                GridSample{args, context.input(0), context.output().length() / x.shape[0] / x.shape[1], taps,
+                           channelsLast, blendRoutine(context.isa()), context.threads()},
                 context.threads() * BlendTable::bytes(taps * GridSample::kBlock)};
 }
 
@@ -273,11 +276,13 @@ Binding bindRoiAlign(BindContext& context) {
   using enum ops::RoiAlignArgs::Input;
   const auto args = ops::RoiAlignArgs::from(context.call().args);
   if (!suitsBlends(context.input(kX))) return kNotF32;
-  if (args.maximum || context.input(kImages).dtype != DataType::INT64) return Declined{"it takes maxima, or narrow indices"};
+  if (args.maximum || context.input(kImages).dtype != DataType::INT64)
+    return Declined{"it takes maxima, or narrow indices"};
   context.requireInput(kX, denseStrides(context.input(kX).shape, channelsLastOrder(4)));
   for (const size_t i : {kBoxes, kImages}) context.requireInput(i, denseStrides(context.input(i).shape));
   context.requireOutput(0, denseStrides(context.output().shape, channelsLastOrder(4)));
-  const RoiAlign align{args, context.input(kX).shape, context.output().shape[0], blendRoutine(context.isa()), context.threads()};
+  const RoiAlign align{args, context.input(kX).shape, context.output().shape[0], blendRoutine(context.isa()),
+                       context.threads()};
   return Kernel{"cpu/roi_align", align, context.threads() * align.slotBytes()};
 }
 

@@ -34,7 +34,9 @@ Kernel scanKernel(const AxisSplit& split, const ops::CumulativeArgs& args, int t
       int64_t at = (matrix * split.length + (args.reverse ? split.length - 1 : 0)) * split.inner + column;
       while (columns > 0) {
         const int64_t count = columns >= kWide ? kWide : 1;
-        (count == 1 ? scanColumns<1, T, Combine> : scanColumns<kWide, T, Combine>)(arrays.input<T>(0) + at, arrays.output<T>() + at, split.length, step, args.exclusive);
+        (count == 1 ? scanColumns<1, T, Combine> : scanColumns<kWide, T, Combine>)(arrays.input<T>(0) + at,
+                                                                                   arrays.output<T>() + at,
+                                                                                   split.length, step, args.exclusive);
         at += count;
         columns -= count;
       }
@@ -54,7 +56,8 @@ Binding bindScan(BindContext& context) {
   const AxisSplit split = AxisSplit::of(x.shape, order, args.axes);
   const bool sums = &context.call().def == &ops::cumsum::kDef;
   if (x.dtype == DataType::FLOAT32) {
-    return (sums ? scanKernel<float, std::plus<>> : scanKernel<float, std::multiplies<>>)(split, args, context.threads());
+    return (sums ? scanKernel<float, std::plus<>> : scanKernel<float, std::multiplies<>>)(split, args,
+                                                                                          context.threads());
   }
   if (sums && x.dtype == DataType::INT64) return scanKernel<uint64_t, std::plus<>>(split, args, context.threads());
   if (sums && x.dtype == DataType::INT32) return scanKernel<uint32_t, std::plus<>>(split, args, context.threads());

@@ -47,17 +47,20 @@ Binding bindTopK(BindContext& context) {
   const auto args = ops::TopKArgs::from(context.call());
   const TensorDesc& x = context.input(0);
   const int64_t length = x.shape[args.axis];
-  if (x.dtype != DataType::FLOAT32 || length > UINT32_MAX) return Declined{"the type is not f32, or a row has 2^32 values"};
+  if (x.dtype != DataType::FLOAT32 || length > UINT32_MAX)
+    return Declined{"the type is not f32, or a row has 2^32 values"};
   const AxisOrder order = orderWithInnermost(x, 1U << args.axis);
   context.requireInput(0, denseStrides(x.shape, order));
   for (const size_t i : {0, 1}) context.requireOutput(i, denseStrides(context.output(i).shape, order));
-  const TopK top{args.k, args.smallest, length, std::min(length, 2 * args.k + 8), sequenceRoutines(context.isa()).findBeyond};
+  const TopK top{args.k, args.smallest, length, std::min(length, 2 * args.k + 8),
+                 sequenceRoutines(context.isa()).findBeyond};
   const int64_t slotKeys = roundUp(top.capacity, 8);
   const auto run = [top, slotKeys, rows = x.length() / length, threads = context.threads()](const RunContext& arrays) {
     parallelRanges(rows, ceilDiv(kCostlyGrain, top.length), threads, [&](int64_t begin, int64_t end, int slot) {
       for (int64_t row = begin; row < end; ++row) {
-        top.select(arrays.input<float>(0) + row * top.length, reinterpret_cast<uint64_t*>(arrays.scratch) + slot * slotKeys,
-                   arrays.output<float>(0) + row * top.k, arrays.output<int64_t>(1) + row * top.k);
+        top.select(arrays.input<float>(0) + row * top.length,
+                   reinterpret_cast<uint64_t*>(arrays.scratch) + slot * slotKeys, arrays.output<float>(0) + row * top.k,
+                   arrays.output<int64_t>(1) + row * top.k);
       }
     });
   };

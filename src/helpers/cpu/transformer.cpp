@@ -16,8 +16,9 @@ Binding bindRotary(BindContext& context) {
   for (const size_t i : {1, 2}) context.requireInput(i, denseStrides(context.input(i).shape));
   const TensorDesc& x = context.input(0);
   const int64_t pairs = context.input(1).shape.back();
-  const auto run = [x, out = context.output().strides, angles = context.input(1).broadcastTo({x.shape[0], x.shape[1], pairs}).strides,
-                    pairs, interleaved = context.call().args.b(0, false), rotate = sequenceRoutines(context.isa()).rotate,
+  const auto run = [x, out = context.output().strides,
+                    angles = context.input(1).broadcastTo({x.shape[0], x.shape[1], pairs}).strides, pairs,
+                    interleaved = context.call().args.b(0, false), rotate = sequenceRoutines(context.isa()).rotate,
                     threads = context.threads()](const RunContext& arrays) {
     const int64_t grain = ceilDiv(kCheapGrain, x.shape[2] * x.shape[3]);
     parallelRanges(x.shape[0] * x.shape[1], grain, threads, [&](int64_t begin, int64_t end, int /*slot*/) {
@@ -43,8 +44,8 @@ Binding bindAdditiveMask(BindContext& context) {
   }
   requireCOrder(context);
   const int64_t given = context.input(0).shape.back();
-  return Kernel{"cpu/mask", [type, given, rows = context.input(0).length() / given, keys = context.output().shape.back(),
-                             threads = context.threads()](const RunContext& run) {
+  return Kernel{"cpu/mask", [type, given, rows = context.input(0).length() / given,
+                             keys = context.output().shape.back(), threads = context.threads()](const RunContext& run) {
                   parallelRanges(rows, ceilDiv(kCheapGrain, keys), threads, [&](int64_t begin, int64_t end, int) {
                     constexpr float kNever = -std::numeric_limits<float>::infinity();
                     for (int64_t row = begin; row < end; ++row) {

@@ -66,7 +66,8 @@ void scatterElements(const OpCall& call, const ReferenceArrays& arrays) {
   const std::vector<int64_t> positions = locateElements(call, arrays);
   const auto flat = [](const NDArray& array) { return array.reshape({array.lengthOf()}); };
   const NDArray x = flat(arrays.inputs[0]);
-  const NDArray list = NDArray::borrow(positions.data(), TensorDesc::dense({DataType::INT64, {std::ssize(positions), 1}}));
+  const NDArray list =
+      NDArray::borrow(positions.data(), TensorDesc::dense({DataType::INT64, {std::ssize(positions), 1}}));
   const NDArray updates = flat(arrays.inputs[2]);
   NDArray result = flat(arrays.outputs[0]);
   const Operand operands[] = {{&x.desc()}, {&list.desc()}, {&updates.desc()}};

@@ -56,8 +56,8 @@ void referenceLayerNorm(const OpCall& call, const ReferenceArrays& arrays) {
   const int64_t length = lengthAlong(shape, axes);
   std::vector<double> x = valuesOf<double>(withAxesLast(arrays.inputs[LayerNormArgs::kX], axes));
   for (size_t first = 0; first < x.size(); first += length) {
-standardize({&x[first], size_t(length)}, args.epsilon, &call.def == &layer_norm::kDef);
-}
+    standardize({&x[first], size_t(length)}, args.epsilon, &call.def == &layer_norm::kDef);
+  }
   for (const size_t input : {LayerNormArgs::kGain, LayerNormArgs::kBias}) {
     if (!call.has(input)) continue;
     const NDArray spread = arrays.inputs[input].view(args.spread(call.input(input), shape));

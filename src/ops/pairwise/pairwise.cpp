@@ -58,10 +58,15 @@ TensorTypes inferBits(const OpCall& call) {
 
 template <typename Function>
 constexpr OpDef onBits(std::string_view name, std::string_view summary, Function /*function*/) {
-  return define(name, summary, []<typename T>(T x, T y) {
-    if constexpr (std::is_integral_v<T>) return Function()(x, y);
-    else return x;
-  }, inferBits);
+  return define(
+      name, summary,
+      []<typename T>(T x, T y) {
+        if constexpr (std::is_integral_v<T>)
+          return Function()(x, y);
+        else
+          return x;
+      },
+      inferBits);
 }
 
 template <typename Function>

@@ -81,7 +81,8 @@ void referenceFold(const OpCall& call, const ReferenceArrays& arrays) {
   const std::vector<double> x = valuesOf<double>(arrays.inputs[0]);
   std::vector<double> y(arrays.outputs[0].lengthOf());
   forEachTap(fold.window, false, [&](int64_t position, int64_t tap, int64_t source) {
-    for (int64_t p = 0; p < planes; ++p) y[y.size() / planes * p + source] += x[(p * fold.taps + tap) * blocks + position];
+    for (int64_t p = 0; p < planes; ++p)
+      y[y.size() / planes * p + source] += x[(p * fold.taps + tap) * blocks + position];
   });
   storeValues(y, arrays.outputs[0]);
 }

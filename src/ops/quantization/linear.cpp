@@ -110,9 +110,9 @@ TensorDesc QuantizeArgs::spread(const TensorDesc& parameter, const Shape& shape)
   return view;
 }
 
-const OpDef quantize_linear::kDef =
-    define("quantize_linear", "x, scale, zero?: x / scale + zero, rounded and saturated. I: axis = 1, block size. D: type",
-           inferQuantize, referenceQuantize);
+const OpDef quantize_linear::kDef = define(
+    "quantize_linear", "x, scale, zero?: x / scale + zero, rounded and saturated. I: axis = 1, block size. D: type",
+    inferQuantize, referenceQuantize);
 const OpDef dequantize_linear::kDef =
     define("dequantize_linear", "x, scale, zero?: (x - zero) scale. I: axis = 1, block size. D: type", inferDequantize,
            referenceDequantize);

@@ -33,8 +33,9 @@ uint8_t encodePowerOfTwo(double value, const CastArgs& rules) {
   const double size = std::clamp(std::abs(value), 0x1p-200, 0x1p200);
   const int exponent = std::ilogb(size);
   const double fraction = std::ldexp(size, -exponent);
-  const bool up = rules.rounding == CastArgs::Rounding::Up ? fraction > 1
-                                                           : rules.rounding == CastArgs::Rounding::Nearest && fraction >= 1.5;
+  const bool up = rules.rounding == CastArgs::Rounding::Up
+                      ? fraction > 1
+                      : rules.rounding == CastArgs::Rounding::Nearest && fraction >= 1.5;
   const int code = exponent + 127 + (up ? 1 : 0);
   return rules.saturate || (code >= 0 && code < kNan) ? std::clamp(code, 0, kNan - 1) : kNan;
 }

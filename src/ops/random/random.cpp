@@ -37,8 +37,9 @@ void reference(const OpCall& call, const ReferenceArrays& arrays) {
       return std::ldexp(static_cast<double>(bits << skipped >> (64 - count)), -count);
     };
     // Box and Muller's transform.
-    value = args.normal ? std::sqrt(-2 * std::log(1 - fraction(0, 24))) * std::cos(2 * std::numbers::pi * fraction(32, 24))
-                        : fraction(0, digits);
+    value = args.normal
+                ? std::sqrt(-2 * std::log(1 - fraction(0, 24))) * std::cos(2 * std::numbers::pi * fraction(32, 24))
+                : fraction(0, digits);
     value = args.offset + args.scale * value;
   }
   storeValues(values, arrays.outputs[0]);
@@ -49,7 +50,9 @@ constexpr OpDef define(std::string_view name, std::string_view summary) {
           .summary = summary,
           .maxInputs = 2,
           .shapeInputs = 0b1,
-.infer = infer, .reference = reference, .isRandom = true};
+          .infer = infer,
+          .reference = reference,
+          .isRandom = true};
 }
 
 }  // namespace

@@ -159,9 +159,12 @@ RecurrentProblem RecurrentProblem::from(const OpCall& call) {
   return p;
 }
 
-int64_t RecurrentProblem::checkedLength(int64_t length) const { return inRange(length, 0, steps, "a sequence's length"); }
+int64_t RecurrentProblem::checkedLength(int64_t length) const {
+  return inRange(length, 0, steps, "a sequence's length");
+}
 
-const OpDef rnn_steps::kDef = define("rnn_steps", "x, r, bias?, lengths?, h0?: the steps of a plain RNN. B: reverse", 5);
+const OpDef rnn_steps::kDef =
+    define("rnn_steps", "x, r, bias?, lengths?, h0?: the steps of a plain RNN. B: reverse", 5);
 const OpDef gru_steps::kDef =
     define("gru_steps", "x, r, bias?, lengths?, h0?: the steps of a GRU. B: reverse, linear before reset", 5);
 const OpDef lstm_steps::kDef = define(

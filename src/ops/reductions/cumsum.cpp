@@ -23,7 +23,7 @@ void reference(const OpCall& call, const ReferenceArrays& arrays) {
       for (int64_t i = 0; i < length; ++i) {
         T& value = values[row + (args.reverse ? length - 1 - i : i)];
         const auto term = static_cast<Wrapping<T>>(value);
-const Wrapping<T> before = std::exchange(total, multiplies ? total * term : total + term);
+        const Wrapping<T> before = std::exchange(total, multiplies ? total * term : total + term);
         value = static_cast<T>(args.exclusive ? before : total);
       }
     }
@@ -32,7 +32,13 @@ const Wrapping<T> before = std::exchange(total, multiplies ? total * term : tota
 }
 
 constexpr OpDef define(std::string_view name, std::string_view summary) {
-  return {.name = name, .summary = summary, .maxInputs = 2, .shapeInputs = 0b10, .infer = infer, .reference = reference, .outputOrder = orderOfFirstInput};
+  return {.name = name,
+          .summary = summary,
+          .maxInputs = 2,
+          .shapeInputs = 0b10,
+          .infer = infer,
+          .reference = reference,
+          .outputOrder = orderOfFirstInput};
 }
 
 }  // namespace

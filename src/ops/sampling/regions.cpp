@@ -18,7 +18,8 @@ TensorTypes inferPooled(const OpCall& call, int64_t columns) {
   const TensorDesc& x = imageInput(call, 2);
   const TensorDesc& boxes = inputOfType(call, kBoxes, floatInput(call, kX).dtype);
   if (x.shape[2] == 0 || x.shape[3] == 0) throw badShape("{} has no cells to pool", x);
-  if (boxes.rank() != 2 || boxes.shape[1] != columns) throw badShape("the boxes must be [n,{}], not {}", columns, boxes);
+  if (boxes.rank() != 2 || boxes.shape[1] != columns)
+    throw badShape("the boxes must be [n,{}], not {}", columns, boxes);
   return {{x.dtype, {boxes.shape[0], x.shape[1], args.height, args.width}}};
 }
 
@@ -106,7 +107,9 @@ RoiAlignArgs RoiAlignArgs::from(const OpArgs& args) {
 
 // In f32, as the models were trained: the number of samples jumps where a bin's size is whole.
 RoiAxis::RoiAxis(const RoiAlignArgs& args, double from, double to, int64_t bins, int64_t length) : length_(length) {
-  const auto position = [&](double side) { return static_cast<float>(side * args.scale) - (args.halfPixel ? 0.5F : 0); };
+  const auto position = [&](double side) {
+    return static_cast<float>(side * args.scale) - (args.halfPixel ? 0.5F : 0);
+  };
   start_ = position(from);
   const float size = position(to) - start_;
   binSize_ = (args.halfPixel ? size : std::max(size, 1.0F)) / static_cast<float>(bins);

@@ -30,7 +30,8 @@ void referenceDft(const OpCall& call, const ReferenceArrays& arrays) {
     for (int64_t j = 0; j < p.length; ++j) {
       const int64_t given = p.mirrors(j) ? p.length - j : j;
       if (given >= p.inputLength) continue;
-      const double* v = &x[((i / p.inner / p.outputLength() * p.inputLength + given) * p.inner + i % p.inner) * p.inputParts];
+      const double* v =
+          &x[((i / p.inner / p.outputLength() * p.inputLength + given) * p.inner + i % p.inner) * p.inputParts];
       const double angle = (p.inverse ? 2 : -2) * std::numbers::pi * static_cast<double>(j * k % p.length) / n;
       sum += std::complex(v[0], p.inputParts == 1 ? 0 : p.mirrors(j) ? -v[1] : v[1]) * std::polar(1.0, angle);
     }

@@ -61,7 +61,8 @@ TensorTypes inferKeyMask(const OpCall& call) {
   if (mask == Shape{batch} || mask == Shape{2 * batch} || mask == Shape{batch, keys} || mask == Shape{1, keys}) {
     return {{DataType::BOOL, {mask.size() == 1 ? batch : mask[0], 1, 1, keys}}};
   }
-  const bool square = mask.size() == 4 && mask == Shape{batch, 1, mask[3], mask[3]} && mask[3] >= keys && keys >= scores[2];
+  const bool square =
+      mask.size() == 4 && mask == Shape{batch, 1, mask[3], mask[3]} && mask[3] >= keys && keys >= scores[2];
   if (square || mask == Shape{batch, scores[2], keys}) return {{DataType::BOOL, {batch, 1, scores[2], keys}}};
   throw badShape("a mask of shape {} does not suit scores of shape {}", mask, scores);
 }
@@ -89,7 +90,8 @@ TensorTypes inferRotary(const OpCall& call) {
   const TensorDesc& x = headsInput(call, 0);
   const TensorDesc& cosines = inputOfType(call, 1, floatInput(call, 0).dtype);
   checkInputIs(call, 2, cosines, "the sines");
-  const int64_t pairs = inRange(cosines.rank() == 0 ? 0 : cosines.shape.back(), 1, x.shape[3] / 2, "the number of pairs");
+  const int64_t pairs =
+      inRange(cosines.rank() == 0 ? 0 : cosines.shape.back(), 1, x.shape[3] / 2, "the number of pairs");
   checkBroadcastsTo(cosines.shape, {x.shape[0], x.shape[1], pairs}, "the cosines");
   return {x};
 }
@@ -163,7 +165,8 @@ void referenceLinear(const OpCall& call, const ReferenceArrays& arrays) {
       const double factor = k[row * depth + d] * (call.has(kBeta) ? beta[row] : 1);
       for (int64_t e = 0; e < width; ++e) state[d * width + e] += factor * news[e];
     }
-    for (int64_t i = row * group; i < (row + 1) * group; ++i) addProduct(q.data() + i * depth, scale, y.data() + i * width);
+    for (int64_t i = row * group; i < (row + 1) * group; ++i)
+      addProduct(q.data() + i * depth, scale, y.data() + i * width);
   }
   storeValues(y, arrays.outputs[0]);
   storeValues(states, arrays.outputs[1]);
@@ -174,8 +177,8 @@ void referenceLinear(const OpCall& call, const ReferenceArrays& arrays) {
 const OpDef split_heads::kDef{
     .name = "split_heads",
     .summary = "x, D?: [B,S,H D] or [B,H,S,D] as [B,S,H,D]. I: H",
-.maxInputs = 2,
-.shapeInputs = 0b10,
+    .maxInputs = 2,
+    .shapeInputs = 0b10,
     .infer = [](const OpCall& call) { return TensorTypes{splitHeads(call)}; },
     .view = [](const OpCall& call, const TensorType&, int) { return std::optional(View{splitHeads(call).strides}); },
 };

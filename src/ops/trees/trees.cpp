@@ -41,7 +41,8 @@ TensorTypes infer(const OpCall& call) {
   if (x.rank() != 2) throw badShape("x must be [rows, features], not {}", x);
   for (size_t i = kModes; i <= kLeafWeights; ++i) {
     const int64_t length = call.input(i < kLeafTargets ? kFeatures : kLeafTargets).length();
-    if (call.input(i).length() != length) throw badShape("table {} needs {} elements, but is {}", i, length, call.input(i));
+    if (call.input(i).length() != length)
+      throw badShape("table {} needs {} elements, but is {}", i, length, call.input(i));
   }
   return {{x.dtype, {x.shape[0], TreeArgs::from(call.args).targets}}};
 }

@@ -10,10 +10,12 @@ const OpDef zero_of_type::kDef{
     .name = "zero_of_type",
     .summary = "x: a scalar zero of its type. B: f32 for halves",
     .ignoresContents = true,
-    .infer = [](const OpCall& call) {
-const DataType type = call.input(0).dtype;
-const bool widens = call.args.b(0, false) && (type == DataType::HALF || type == DataType::BFLOAT16);
-return TensorTypes{{widens ? DataType::FLOAT32 : type, {}}}; },
+    .infer =
+        [](const OpCall& call) {
+          const DataType type = call.input(0).dtype;
+          const bool widens = call.args.b(0, false) && (type == DataType::HALF || type == DataType::BFLOAT16);
+          return TensorTypes{{widens ? DataType::FLOAT32 : type, {}}};
+        },
     .reference =
         [](const OpCall&, const ReferenceArrays& arrays) {
           arrays.outputs[0].assign(NDArrayFactory::create('c', {}, arrays.outputs[0].dataType()));

@@ -179,8 +179,9 @@ const OpDef toggle_bits::kDef = define(
     [](const OpCall&, const ReferenceArrays& arrays) { mapValues<uint64_t>(arrays, [](uint64_t x) { return ~x; }); });
 const OpDef isnan::kDef = withElementUse(
     ElementUse::Narrow, onFloats("isnan", "x: whether x is NaN", [](double x) { return std::isnan(x); }, inferTest));
-const OpDef isinf::kDef = withElementUse(
-    ElementUse::Narrow, onFloats("isinf", "x: whether x is infinite", [](double x) { return std::isinf(x); }, inferTest));
+const OpDef isinf::kDef =
+    withElementUse(ElementUse::Narrow,
+                   onFloats("isinf", "x: whether x is infinite", [](double x) { return std::isinf(x); }, inferTest));
 const OpDef cast::kDef = withElementUse(
     ElementUse::Any,
     define(

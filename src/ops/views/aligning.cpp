@@ -24,7 +24,8 @@ TensorDesc relabelled(const OpCall& call) {
     throw badShape("{} does not have the {} axes that its labels name", x, std::ssize(from) - ellipses);
   }
   SmallVector<int64_t> labels;
-  for (const int64_t label : from) labels.resize(labels.size() + (label == RelabelArgs::kEllipsis ? unnamed : 1), label);
+  for (const int64_t label : from)
+    labels.resize(labels.size() + (label == RelabelArgs::kEllipsis ? unnamed : 1), label);
   for (const int64_t label : labels) {
     if (std::ranges::count(to, label) != 1) throw badShape("each axis of {} needs one place in the result", x);
   }

@@ -13,7 +13,8 @@ namespace sd::cpu::HWY_NAMESPACE {
 
 namespace {
 
-// One point in each lane. Neighbouring points often read neighbouring cells, which a shuffle fetches faster than a gather.
+// One point in each lane. Neighbouring points often read neighbouring cells, which a shuffle fetches faster than a
+// gather.
 HWY_INLINE void blendSingles(const Blend& blend, const float* from, float* to) {
   const hn::RebindToSigned<FloatTag> words;
   forVectors(kFloats, blend.points, [&](int64_t p, auto lanes) HWY_ATTR {
@@ -29,7 +30,8 @@ HWY_INLINE void blendSingles(const Blend& blend, const float* from, float* to) {
       if (near) {
         cells = hn::TableLookupLanes(loadFirst(from + first, last - first + 1), hn::IndicesFromVec(kFloats, steps));
       } else {
-        const auto present = hn::And(hn::Not(hn::IsNegative(offsets)), hn::FirstN(words, HWY_MIN(kLanes, blend.points - p)));
+        const auto present =
+            hn::And(hn::Not(hn::IsNegative(offsets)), hn::FirstN(words, HWY_MIN(kLanes, blend.points - p)));
         cells = hn::MaskedGatherIndex(hn::RebindMask(kFloats, present), kFloats, from, hn::ZeroIfNegative(offsets));
       }
       sum = hn::MulAdd(cells, loadLanes(kFloats, blend.weights + i, lanes), sum);
@@ -61,8 +63,11 @@ HWY_FLATTEN void blendPoints(const Blend& given, const float* from, int64_t leng
   if (length == 1) return blendSingles(blend, from, to);
   for (int64_t point = 0; point < blend.points; ++point, to += length) {
     int64_t done = 0;
-    for (; done + 4 * kLanes <= length; done += 4 * kLanes) blendVectors<4>(blend, point, from + done, to + done, AllLanes());
-    forVectors(kFloats, length - done, [&](int64_t i, auto lanes) HWY_ATTR { blendVectors<1>(blend, point, from + done + i, to + done + i, lanes); });
+    for (; done + 4 * kLanes <= length; done += 4 * kLanes)
+      blendVectors<4>(blend, point, from + done, to + done, AllLanes());
+    forVectors(kFloats, length - done, [&](int64_t i, auto lanes) HWY_ATTR {
+      blendVectors<1>(blend, point, from + done + i, to + done + i, lanes);
+    });
   }
 }
 

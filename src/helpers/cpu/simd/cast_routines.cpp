@@ -67,7 +67,9 @@ BlockRoutine* quantizing() {
 
 template <typename T>
 BlockRoutine* dequantizing() {
-  return mapping<float, T, float, T>([](auto x, Floats scale, auto zero) HWY_ATTR { return hn::Mul(hn::Sub(convert<float>(x), convert<float>(zero)), scale); });
+  return mapping<float, T, float, T>([](auto x, Floats scale, auto zero) HWY_ATTR {
+    return hn::Mul(hn::Sub(convert<float>(x), convert<float>(zero)), scale);
+  });
 }
 
 BlockRoutine* toFloats(DataType from) {
@@ -127,7 +129,9 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace sd::cpu {
 
-BlockRoutine* quantizingRoutine(Isa isa, DataType from, DataType to) { return SD_FOR_ISA(isa, chooseQuantizing)(from, to); }
+BlockRoutine* quantizingRoutine(Isa isa, DataType from, DataType to) {
+  return SD_FOR_ISA(isa, chooseQuantizing)(from, to);
+}
 BlockRoutine* castRoutine(Isa isa, DataType from, DataType to) { return SD_FOR_ISA(isa, chooseCast)(from, to); }
 
 }  // namespace sd::cpu

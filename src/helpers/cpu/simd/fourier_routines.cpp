@@ -25,7 +25,8 @@ HWY_INLINE Complex minus(Complex a, Complex b) { return {hn::Sub(a.real, b.real)
 HWY_INLINE Complex times(Complex a, const double* root) {
   const auto real = hn::Set(kDoubles, root[0]);
   const auto imaginary = hn::Set(kDoubles, root[1]);
-  return {hn::NegMulAdd(a.imaginary, imaginary, hn::Mul(a.real, real)), hn::MulAdd(a.real, imaginary, hn::Mul(a.imaginary, real))};
+  return {hn::NegMulAdd(a.imaginary, imaginary, hn::Mul(a.real, real)),
+          hn::MulAdd(a.real, imaginary, hn::Mul(a.imaginary, real))};
 }
 
 }  // namespace

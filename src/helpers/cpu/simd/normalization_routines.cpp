@@ -96,7 +96,8 @@ HWY_INLINE float sumRow(const float* row, int64_t length, const Add& add) {
 
 // The mean is kept in two parts, the row's first value and the rest, so that a large offset costs no precision and a
 // constant row centres to exact zeros.
-HWY_FLATTEN void layerNormRows(const float* input, float* output, int64_t rows, int64_t length, const NormParameters& parameters) {
+HWY_FLATTEN void layerNormRows(const float* input, float* output, int64_t rows, int64_t length,
+                               const NormParameters& parameters) {
   const float* gains = parameters.uniform ? nullptr : parameters.gain;
   const float* biases = parameters.uniform ? nullptr : parameters.bias;
   const Floats oneGain = splat(parameters.gain != nullptr ? *parameters.gain : 1);
@@ -136,7 +137,8 @@ HWY_FLATTEN void layerNormRows(const float* input, float* output, int64_t rows, 
   });
 }
 
-HWY_FLATTEN void layerNormColumns(const float* from, float* to, int64_t columns, int64_t length, int64_t stride, const NormParameters& parameters) {
+HWY_FLATTEN void layerNormColumns(const float* from, float* to, int64_t columns, int64_t length, int64_t stride,
+                                  const NormParameters& parameters) {
   // Long columns are summed in parts, which keeps the sums accurate.
   constexpr int64_t kPart = 128;
   forVectors(kFloats, columns, [&](int64_t column, auto lanes) HWY_ATTR {
@@ -145,7 +147,8 @@ HWY_FLATTEN void layerNormColumns(const float* from, float* to, int64_t columns,
       Floats total = hn::Zero(kFloats);
       for (int64_t begin = 0; begin < length; begin += kPart) {
         Floats part = hn::Zero(kFloats);
-        for (int64_t i = begin; i < HWY_MIN(begin + kPart, length); ++i) part = hn::Add(part, term(read(from + i * stride)));
+        for (int64_t i = begin; i < HWY_MIN(begin + kPart, length); ++i)
+          part = hn::Add(part, term(read(from + i * stride)));
         total = hn::Add(total, part);
       }
       return hn::Div(total, splat(static_cast<float>(length)));
@@ -153,7 +156,8 @@ HWY_FLATTEN void layerNormColumns(const float* from, float* to, int64_t columns,
     const Floats first = read(from);
     const Floats rest = mean([&](Floats x) HWY_ATTR { return hn::Sub(x, first); });
     const auto centre = [&](Floats x) HWY_ATTR { return hn::Sub(hn::Sub(x, first), rest); };
-    const Floats variance = hn::Add(mean([&](Floats x) HWY_ATTR { return hn::Mul(centre(x), centre(x)); }), splat(parameters.epsilon));
+    const Floats variance =
+        hn::Add(mean([&](Floats x) HWY_ATTR { return hn::Mul(centre(x), centre(x)); }), splat(parameters.epsilon));
     const Floats gain = parameters.gain != nullptr ? read(parameters.gain) : splat(1);
     const Floats bias = parameters.bias != nullptr ? read(parameters.bias) : splat(0);
     const Floats factor = hn::IfThenZeroElse(hn::Eq(variance, splat(0)), hn::Div(gain, hn::Sqrt(variance)));

@@ -106,7 +106,9 @@ BlockRoutine* chooseForBools(Pairwise function) {
     case Or: return mapping<T, T, T>([](V x, V y) HWY_ATTR { return kTruth(hn::Or(x, y)); });
     case Xor: return mapping<T, T, T>([](V x, V y) HWY_ATTR { return hn::Xor(kTruth(x), kTruth(y)); });
     case Select:
-      return mapping<T, T, T, T>([](V condition, V x, V y) HWY_ATTR { return kTruth(hn::IfThenElse(hn::Eq(condition, hn::Zero(hn::DFromV<V>())), y, x)); });
+      return mapping<T, T, T, T>([](V condition, V x, V y) HWY_ATTR {
+        return kTruth(hn::IfThenElse(hn::Eq(condition, hn::Zero(hn::DFromV<V>())), y, x));
+      });
     default: return nullptr;
   }
 }

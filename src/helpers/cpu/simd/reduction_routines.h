@@ -36,7 +36,8 @@ struct NormalizationRoutines {
   void (*softmaxColumns)(const float* from, float* to, int64_t columns, int64_t length, int64_t stride, bool logarithm);
   void (*layerNormRows)(const float* from, float* to, int64_t rows, int64_t length, const NormParameters& parameters);
   /// The gain and the bias have a value for each column. It always centres.
-  void (*layerNormColumns)(const float* from, float* to, int64_t columns, int64_t length, int64_t stride, const NormParameters& parameters);
+  void (*layerNormColumns)(const float* from, float* to, int64_t columns, int64_t length, int64_t stride,
+                           const NormParameters& parameters);
 };
 NormalizationRoutines normalizationRoutines(Isa isa);
 

@@ -28,12 +28,14 @@ HWY_FLATTEN void rnnStep(const float* x, const float* recalled, int64_t units, f
 }
 
 HWY_FLATTEN void gruReset(const float* x, const float* recalled, int64_t units, const float* h, float* kept) {
-  forUnits(x, recalled, units, [&](auto gate, auto read, auto write) HWY_ATTR { write(hn::Mul(sigmoid(gate(1)), read(h)), kept); });
+  forUnits(x, recalled, units,
+           [&](auto gate, auto read, auto write) HWY_ATTR { write(hn::Mul(sigmoid(gate(1)), read(h)), kept); });
 }
 
 HWY_FLATTEN void gruStep(const float* x, const float* recalled, int64_t units, bool resets, float* h) {
   forUnits(x, recalled, units, [&](auto gate, auto read, auto write) HWY_ATTR {
-    const Floats candidate = tanh(resets ? hn::MulAdd(sigmoid(gate(1)), read(recalled + 2 * units), read(x + 2 * units)) : gate(2));
+    const Floats candidate =
+        tanh(resets ? hn::MulAdd(sigmoid(gate(1)), read(recalled + 2 * units), read(x + 2 * units)) : gate(2));
     write(hn::MulAdd(sigmoid(gate(0)), hn::Sub(read(h), candidate), candidate), h);
   });
 }
@@ -46,7 +48,8 @@ HWY_FLATTEN void lstmStep(const float* x, const float* recalled, int64_t units, 
   });
 }
 
-HWY_FLATTEN void rotate(const float* from, const float* cosines, const float* sines, int64_t pairs, bool interleaved, float* to) {
+HWY_FLATTEN void rotate(const float* from, const float* cosines, const float* sines, int64_t pairs, bool interleaved,
+                        float* to) {
   const auto turn = [](Floats& a, Floats& b, Floats cosine, Floats sine) HWY_ATTR {
     const Floats first = hn::NegMulAdd(b, sine, hn::Mul(a, cosine));
     b = hn::MulAdd(a, sine, hn::Mul(b, cosine));

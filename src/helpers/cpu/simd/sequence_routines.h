@@ -16,7 +16,8 @@ struct SequenceRoutines {
   void (*gruStep)(const float* x, const float* recalled, int64_t units, bool resets, float* h);
   void (*lstmStep)(const float* x, const float* recalled, int64_t units, float* h, float* c);
   /// Rotates `pairs` pairs as rotary_embedding does. `from` may be `to`.
-  void (*rotate)(const float* from, const float* cosines, const float* sines, int64_t pairs, bool interleaved, float* to);
+  void (*rotate)(const float* from, const float* cosines, const float* sines, int64_t pairs, bool interleaved,
+                 float* to);
   /// The first position in [begin, end) whose value is NaN or above the bound (below it if `smallest`), or else `end`.
   int64_t (*findBeyond)(const float* row, int64_t begin, int64_t end, float bound, bool smallest);
 };

@@ -100,7 +100,10 @@ BlockRoutine* chooseUnary(Unary function) {
     case Erf: return onFloats([](V x) HWY_ATTR { return erf(x); });
     case Sin: return onFloats([](V x) HWY_ATTR { return within(x, kLargestAngle, hn::Sin(kFloats, x), sinf); });
     case Cos: return onFloats([](V x) HWY_ATTR { return within(x, kLargestAngle, hn::Cos(kFloats, x), cosf); });
-    case Tan: return onFloats([](V x) HWY_ATTR { return within(x, kLargestAngle, hn::Div(hn::Sin(kFloats, x), hn::Cos(kFloats, x)), tanf); });
+    case Tan:
+      return onFloats([](V x) HWY_ATTR {
+        return within(x, kLargestAngle, hn::Div(hn::Sin(kFloats, x), hn::Cos(kFloats, x)), tanf);
+      });
     case Asin: return onFloats([](V x) HWY_ATTR { return within(x, 1, hn::Asin(kFloats, x), asinf); });
     case Acos: return onFloats([](V x) HWY_ATTR { return within(x, 1, hn::Acos(kFloats, x), acosf); });
     case Atan: return onFloats([](V x) HWY_ATTR { return within(x, kLargestRoot, hn::Atan(kFloats, x), atanf); });
