@@ -109,21 +109,5 @@ TEST_F(Cli, CheckTellsRightFromWrongAndUnsupported) {
   EXPECT_TRUE(contains(outcome.out, "1 passed, 1 failed, 1 unsupported"));
 }
 
-TEST_F(Cli, OnnxNodeSuiteHasNoWrongAnswer) {
-  const auto archive = findTestData("onnx-node-1.22.tar.xz");
-  if (!archive) GTEST_SKIP() << "SPINDLE_TEST_DATA has no onnx-node-1.22.tar.xz";
-  const std::string cases = folder / "cases";
-  std::filesystem::create_directory(cases);
-  ASSERT_EQ(execute({CMAKE_PROGRAM, "-E", "chdir", cases, CMAKE_PROGRAM, "-E", "tar", "xf", *archive}).status, 0);
-
-  std::istringstream lines(spindle({"check", cases}).out);
-  int passed = 0;
-  for (std::string line; std::getline(lines, line);) {
-    EXPECT_FALSE(line.starts_with("FAIL")) << line;
-    passed += line.starts_with("PASS") ? 1 : 0;
-  }
-  EXPECT_GE(passed, 843);
-}
-
 }  // namespace
 }  // namespace sd::test

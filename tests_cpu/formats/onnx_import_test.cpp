@@ -83,10 +83,10 @@ TEST_F(OnnxImport, ListsEverythingUnsupportedAtOnce) {
 
 TEST_F(OnnxImport, RefusesAnOptionalOutputOnlyIfItIsRead) {
   const NDArray x = random({2});
-  EXPECT_ARRAY_EQ(run(ModelWriter().node("Dropout", {"x"}, {"y", "mask"}), x), x);
-  EXPECT_FAILS(run(ModelWriter().node("Dropout", {"x"}, {"a", "y"}), x), "Dropout (output 1)");
-  EXPECT_FAILS(run(ModelWriter().node("Not", {"mask"}, {"y"}).node("Dropout", {"x"}, {"a", "mask"}), x),
-               "Dropout (output 1)");
+  EXPECT_ARRAY_EQ(run(ModelWriter().node("Identity", {"x"}, {"y", "extra"}), x), x);
+  EXPECT_FAILS(run(ModelWriter().node("Identity", {"x"}, {"a", "y"}), x), "Identity (output 1)");
+  EXPECT_FAILS(run(ModelWriter().node("Not", {"extra"}, {"y"}).node("Identity", {"x"}, {"a", "extra"}), x),
+               "Identity (output 1)");
 }
 
 TEST_F(OnnxImport, ErrorsNameWhatIsWrongWithTheGraph) {

@@ -52,6 +52,38 @@ TEST(PairwiseKernels, MatchForOtherTypes) {
   }
 }
 
+TEST(PairwiseKernels, CombineBitsAndSelectBools) {
+  for (const char* name : {"bitwise_and", "bitwise_or", "bitwise_xor"}) {
+    for (const DataType type : {INT32, INT64}) {
+      expectKernelsMatchReference(ops::opNamed(name), {random({3, 37}, type), random({37}, type)}, {}, 0, kFast);
+    }
+  }
+  expectKernelsMatchReference(ops::select::kDef, {random({3, 70}, BOOL), random({70}, BOOL), random({}, BOOL)}, {}, 0,
+                              kFast);
+}
+
+TEST(UnaryKernels, TrigonometryHoldsInsideAndOutsideItsDomains) {
+  const NDArray edges = array({12}, {NAN, INFINITY, -INFINITY, 0, 1, -1, 0.9999, 1e-5, 88.5, -100, 1e6, -1e30});
+  for (const char* name : {"tan", "asin", "acos", "atan", "sinh", "cosh", "asinh", "acosh", "atanh", "isinf"}) {
+    for (const NDArray& x : {edges, random({70}), random({70}, FLOAT32, -30, 30)}) {
+      expectKernelsMatchReference(ops::opNamed(name), {x}, {}, 2e-6, kFast);
+    }
+  }
+}
+
+TEST(QuantizingKernels, TakeOneScaleOrOnePerChannel) {
+  for (const DataType type : {UINT8, INT8}) {
+    for (const Shape& shape : {Shape{}, Shape{19}}) {
+      const NDArray scale = random(shape, FLOAT32, 0.003, 0.02);
+      const NDArray zero = random(shape, type, 0, 1);
+      expectKernelsMatchReference(ops::opNamed("quantize_linear"), {random({2, 19, 3, 7}), scale, zero}, {}, 0,
+                                  "cpu/quantize");
+      expectKernelsMatchReference(ops::opNamed("dequantize_linear"), {random({2, 19, 21}, type), scale}, {}, kTolerance,
+                                  "cpu/quantize");
+    }
+  }
+}
+
 TEST(PairwiseKernels, CompareEveryOrderedType) {
   for (const DataType type : {HALF, BFLOAT16, DOUBLE, INT32, INT64}) {
     NDArray x = random({37}, type);

@@ -124,7 +124,7 @@ TEST(Registry, EveryOpRunsOrRefusesOddCalls) {
   for (const ops::OpDef* op : ops::allOps()) {
     for (int trial = 0; trial < 300; ++trial) {
       const int64_t rank = randomInt(0, 6);
-      std::vector<NDArray> inputs(randomInt(op->minInputs, std::min(op->maxInputs, 5)));
+      std::vector<NDArray> inputs(randomInt(op->minInputs, std::min(op->maxInputs, std::max(op->minInputs, 5))));
       SmallVector<ops::Operand> operands;
       for (NDArray& input : inputs) operands.push_back({&(input = oddArray(rank)).desc(), &input});
       ops::OpArgs args{.iArgs = Shape(randomInt(0, randomInt(0, 1) == 0 ? 2 : 20)), .tArgs = {0.5}};

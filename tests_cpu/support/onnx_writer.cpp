@@ -14,6 +14,13 @@ std::string bytesField(int number, std::string_view bytes) {
   return (varint(number * 8 + 2) + varint(bytes.size())).append(bytes);
 }
 
+int elementType(DataType type) {
+  using enum DataType;
+  const DataType numbered[] = {FLOAT32, UINT8, INT8, UINT16, INT16,  INT32, INT64,
+                               UTF8,    BOOL,  HALF, DOUBLE, UINT32, UINT64};
+  return 1 + static_cast<int>(std::ranges::find(numbered, type) - numbered);
+}
+
 std::string tensorHeader(std::string_view name, int elementType, const Shape& shape) {
   std::string fields;
   for (const int64_t size : shape) fields += numberField(1, size);
@@ -22,7 +29,7 @@ std::string tensorHeader(std::string_view name, int elementType, const Shape& sh
 
 std::string tensor(std::string_view name, const NDArray& values) {
   const NDArray dense = values.contiguous();
-  return tensorHeader(name, values.dataType() == DataType::INT64 ? kInt64 : kFloat, values.shape()) +
+  return tensorHeader(name, elementType(values.dataType()), values.shape()) +
          bytesField(9, {reinterpret_cast<const char*>(dense.buffer()), static_cast<size_t>(dense.desc().bytes())});
 }
 

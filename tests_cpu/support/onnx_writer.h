@@ -13,10 +13,12 @@ std::string bytesField(int number, std::string_view bytes);
 
 inline constexpr int kFloat = 1;
 inline constexpr int kInt64 = 7;
+/// ONNX's number for an arithmetic type other than bf16.
+int elementType(DataType type);
 
 /// A tensor's name, type and shape; the data's fields may follow.
 std::string tensorHeader(std::string_view name, int elementType, const Shape& shape);
-/// f32 or i64, as raw data.
+/// As raw data.
 std::string tensor(std::string_view name, const NDArray& values);
 std::string externalTensor(std::string_view name, const Shape& shape, std::string_view location,
                            std::string_view offset = "0");

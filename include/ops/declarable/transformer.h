@@ -24,7 +24,16 @@ SD_DECLARE_OP(rotary_embedding);
 
 /// q [B,S,Hq,D], k [B,S,H,D], v [B,S,H,E], state? [B,H,D,E], decay?, beta?: gives [B,S,Hq,E] and the last state.
 /// Each token multiplies the state by exp(decay), adds k' v to it and reads scale q state. With beta, v is first
-/// replaced by beta (v - k state). The decay broadcasts to k, and beta to [B,S,H,1]. T: scale; 0 means 1 / sqrt(D).
+/// replaced by beta (v - k state). The decay broadcasts to k, and beta to [B,S,H,1].
 SD_DECLARE_OP(linear_attention);
+
+struct LinearAttentionArgs {
+  enum Input : size_t { kQueries, kKeys, kValues, kState, kDecay, kBeta };
+
+  double scale = 1;
+
+  /// T: scale, where 0 means 1 / sqrt(D).
+  static LinearAttentionArgs from(const OpCall& call);
+};
 
 }  // namespace sd::ops

@@ -11,11 +11,15 @@ namespace {
 
 constexpr double kNever = -std::numeric_limits<double>::infinity();
 
-// [B,H,S,X] as [B, key heads, the query heads of each, S, X].
+// [B,H,S,X] as matrices [B, key heads, the query heads of each, S, X]. For a single token, the heads that share keys
+// become the rows of one matrix, so that those keys are read once.
 Term grouped(const Attention& a, Term x) {
-  return x.reshape({x.size(0), a.keys.size(1), x.size(1) / a.keys.size(1), x.sizes(2)});
+  const Term group = x.size(1) / a.keys.size(1);
+  const Term tokens = x.size(2);
+  const Term stacked = tokens.equals(tokens.scalar(1)).choose(group, tokens.scalar(1));
+  return x.reshape({x.size(0), a.keys.size(1), group / stacked, stacked * tokens, x.size(3)});
 }
-Term ungrouped(Term x) { return x.reshape({x.size(0), x.sizes(1, 3).product(), x.sizes(3)}); }
+Term ungrouped(const Attention& a, Term x) { return x.reshape({a.scoreShape().slice(0, 0, 3), x.size(4)}); }
 
 Term defaultScale(const Attention& a) { return a.queries.size(3).cast(DataType::DOUBLE).apply<ops::rsqrt>(); }
 
@@ -23,11 +27,11 @@ Term fused(const Attention& a) {
   const auto spread = [&](Term x) { return x ? grouped(a, x.broadcastTo({a.scoreShape()})) : x; };
   const Term queries = a.scale != 0 ? a.queries : a.queries * defaultScale(a).castLike(a.queries);
   const ops::AttentionArgs args{.scale = a.scale != 0 ? a.scale : 1, .fillsWhere = false, .zeroesNanRows = true};
-  return ungrouped(
-      grouped(a, swapHeads(queries))
-          .apply<ops::attention>({a.keys.permute({0, 1, 3, 2}).expand({2}), a.values.expand({2}), spread(a.bias),
-                                  spread(a.visible), a.visible ? queries.scalar(kNever) : Term(), spread(a.secondBias)},
-                                 args.encode()));
+  return ungrouped(a, grouped(a, swapHeads(queries))
+                          .apply<ops::attention>(
+                              {a.keys.permute({0, 1, 3, 2}).expand({2}), a.values.expand({2}), spread(a.bias),
+                               spread(a.visible), a.visible ? queries.scalar(kNever) : Term(), spread(a.secondBias)},
+                              args.encode()));
 }
 
 Term stepByStep(const Attention& a) {
@@ -36,7 +40,7 @@ Term stepByStep(const Attention& a) {
   const Term products =
       grouped(a, swapHeads(a.queries.widened()))
           .apply<ops::matmul>({a.keys.widened().expand({2})}, ops::MatmulArgs{.transposeY = true}.encode());
-  Term x = ungrouped(products);
+  Term x = ungrouped(a, products);
   x = reach(Scaled, a.scale != 0 ? x * a.scale : x * defaultScale(a).castLike(x));
   x = reach(Capped, a.softcap > 0 ? (x / a.softcap).apply<ops::tanh>() * a.softcap : x);
   for (const Term& bias : {a.bias, a.secondBias}) x = bias ? x + bias.castLike(x) : x;
@@ -45,7 +49,7 @@ Term stepByStep(const Attention& a) {
   const Term blind = x.reduce<ops::reduce_max>({3}).equals(x.scalar(kNever));
   x = blind.choose(x.scalar(0), x.apply<ops::softmax>());
   x = reach(Probabilities, a.sink ? x.slice(3, 0, -1) : x);
-  return ungrouped(grouped(a, x).apply<ops::matmul>({a.values.castLike(x).expand({2})})).castLike(a.queries);
+  return ungrouped(a, grouped(a, x).apply<ops::matmul>({a.values.castLike(x).expand({2})})).castLike(a.queries);
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "formats/onnx/translators.h"
 
+#include "formats/onnx_ops.h"
+
 namespace sd::formats::onnx {
 
 const std::map<std::string_view, const Translator*>& allTranslators() {
@@ -19,3 +21,9 @@ const std::map<std::string_view, const Translator*>& allTranslators() {
 }
 
 }  // namespace sd::formats::onnx
+
+std::vector<std::string_view> sd::formats::onnxOpTypes() {
+  std::vector<std::string_view> types;
+  for (const auto& [type, translator] : onnx::allTranslators()) types.push_back(type);
+  return types;
+}

@@ -36,6 +36,11 @@ struct Elements {
       const auto [size, steps] = loop.row();
       const int64_t limit = length;
       const int64_t step = stride;
+      if (steps == StridedLoop<3>::Offsets{1, 1, 0} && step == 1) {
+        for (int64_t i = 0; i < size; ++i)
+          visit(first[0] + i, first[2] + ops::normalizeIndex(indices[first[1] + i], limit));
+        return;
+      }
       for (int64_t i = 0; i < size; ++i) {
         visit(first[0] + i * steps[0],
               first[2] + i * steps[2] + ops::normalizeIndex(indices[first[1] + i * steps[1]], limit) * step);

@@ -151,8 +151,18 @@ struct GridSample {
   int64_t points;
   int64_t taps;
   bool channelsLast;
+  GridRoutine* addAxis;
   BlendRoutine* blend;
   int threads;
+
+  // Empty unless the vector routine serves. Its positions are f32, which cannot count the cells of a very long axis.
+  std::optional<GridAxis> linearAxis(int64_t length, int64_t stride) const {
+    using enum ops::GridSampleArgs::Outside;
+    if (args.mode != ops::Interpolation::Linear || args.outside == Reflection || length > 1 << 16) return {};
+    const float middle = static_cast<float>(length - 1) / 2;
+    return GridAxis{args.inCells ? 1 : middle + (args.alignCorners ? 0 : 0.5F), args.inCells ? 0 : middle,
+                    static_cast<int32_t>(length), static_cast<int32_t>(stride), args.outside == Border};
+  }
 
   void listCells(const float* grid, int64_t count, const BlendTable& table) const {
     const int64_t rank = x.rank() - 2;
@@ -160,6 +170,11 @@ struct GridSample {
     std::fill_n(table.weights, count, 1.0F);
     for (int64_t axis = 0, listed = count; axis < rank; ++axis, listed *= args.taps()) {
       const int64_t stride = x.strides[2 + axis];
+      if (const std::optional<GridAxis> linear = linearAxis(x.shape[2 + axis], stride)) {
+        addAxis(*linear, grid + rank - 1 - axis, static_cast<int32_t>(rank), listed / count, count, table.offsets,
+                table.weights);
+        continue;
+      }
       for (int64_t p = 0; p < count; ++p) {
         int64_t cells[4];
         double weights[4];
@@ -210,7 +225,7 @@ Binding bindGridSample(BindContext& context) {
   const int64_t taps = elementCount(Shape(x.rank() - 2, args.taps()));
   return Kernel{"cpu/grid_sample",
                 GridSample{args, context.input(0), context.output().length() / x.shape[0] / x.shape[1], taps,
-                           channelsLast, blendRoutine(context.isa()), context.threads()},
+                           channelsLast, gridRoutine(context.isa()), blendRoutine(context.isa()), context.threads()},
                 context.threads() * BlendTable::bytes(taps * GridSample::kBlock)};
 }
 

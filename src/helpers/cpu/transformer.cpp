@@ -62,10 +62,56 @@ Binding bindAdditiveMask(BindContext& context) {
                 }};
 }
 
+Binding bindLinearAttention(BindContext& context) {
+  using enum ops::LinearAttentionArgs::Input;
+  const ops::OpCall& call = context.call();
+  for (size_t i = 0; i < call.inputs.size(); ++i) {
+    if (call.has(i) && call.input(i).dtype != DataType::FLOAT32) return Declined{"the type is not f32"};
+  }
+  requireCOrder(context, 2);
+  const Shape& shape = call.input(kKeys).shape;
+  // Empty for an input that is left out.
+  const auto spread = [&](size_t i) { return call.has(i) ? context.input(i).broadcastTo(shape).strides : Strides(); };
+  const LinearToken sizes{shape[3], call.input(kValues).shape[3], call.input(kQueries).shape[2] / shape[2],
+                          static_cast<float>(ops::LinearAttentionArgs::from(call).scale)};
+  const int64_t slotBytes = roundUp(sizes.depth * 4, kCacheLineBytes);
+  const auto run = [shape, sizes, slotBytes, decay = spread(kDecay), beta = spread(kBeta), hasState = call.has(kState),
+                    attend = sequenceRoutines(context.isa()).attendLinearly,
+                    threads = context.threads()](const RunContext& arrays) {
+    const int64_t heads = shape[2];
+    const int64_t elements = sizes.depth * sizes.width;
+    parallelFor(shape[0] * heads, threads, [&](int64_t task, int slot) {
+      LinearToken t = sizes;
+      t.state = arrays.output<float>(1) + task * elements;
+      t.scratch = reinterpret_cast<float*>(arrays.scratch + slot * slotBytes);
+      t.decayStep = decay.empty() ? 0 : decay[3];
+      hasState ? std::copy_n(arrays.input<float>(kState) + task * elements, elements, t.state)
+               : std::fill_n(t.state, elements, 0.0F);
+      for (int64_t token = 0; token < shape[1]; ++token) {
+        const auto optional = [&](size_t i, const Strides& s) {
+          return s.empty() ? nullptr
+                           : arrays.input<float>(i) + task / heads * s[0] + token * s[1] + task % heads * s[2];
+        };
+        const int64_t row = (task / heads * shape[1] + token) * heads + task % heads;
+        t.queries = arrays.input<float>(kQueries) + row * t.group * t.depth;
+        t.key = arrays.input<float>(kKeys) + row * t.depth;
+        t.value = arrays.input<float>(kValues) + row * t.width;
+        t.decay = optional(kDecay, decay);
+        t.beta = optional(kBeta, beta);
+        t.results = arrays.output<float>() + row * t.group * t.width;
+        attend(t);
+      }
+    });
+  };
+  return Kernel{"cpu/linear_attention", run, context.threads() * slotBytes};
+}
+
 }  // namespace
 
 void addTransformerKernels(KernelTable& table) {
-  table.insert({{&ops::rotary_embedding::kDef, withHalves<bindRotary>}, {&ops::additive_mask::kDef, bindAdditiveMask}});
+  table.insert({{&ops::rotary_embedding::kDef, withHalves<bindRotary>},
+                {&ops::additive_mask::kDef, bindAdditiveMask},
+                {&ops::linear_attention::kDef, bindLinearAttention}});
 }
 
 }  // namespace sd::cpu

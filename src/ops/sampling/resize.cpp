@@ -19,6 +19,8 @@ struct Axis {
   double under = 1;
   double roiStart = 0;
   double roiEnd = 1;
+  /// The scale was given in f32, so 17 / 1.7 misses 10 unless it is rounded likewise.
+  bool isRounded = false;
 
   double scale() const { return over / under; }
 
@@ -89,6 +91,7 @@ SmallVector<Axis> resolve(const OpCall& call, const ResizeArgs& args) {
     for (size_t i = 0; i < listed.size(); ++i) {
       if (!(scales[i] > 0)) throw badArgument("the scales {} must be positive", scales);
       listed[i]->over = scales[i];
+      listed[i]->isRounded = listed[i]->input < 1 << 22;
       // Rounded to f32 like the scale, or 10 times 0.7 would be 6.
       const double length = scales[i] * static_cast<double>(listed[i]->input);
       listed[i]->output = checkedLength(length < 0x1p24 ? static_cast<float>(length) : length);
@@ -207,7 +210,8 @@ std::optional<ResizeTaps> ResizeTaps::of(const OpCall& call, int index) {
     if (args.coordinates == Coordinates::CropAndResize && !(source >= 0 && source <= last)) {
       result.outside.push_back(p);
     } else if (args.mode == Interpolation::Nearest) {
-      result.cells[p] = static_cast<int64_t>(std::clamp(nearestCell(source, args.rounding, axis.scale()), 0.0, last));
+      const double meant = axis.isRounded ? static_cast<float>(source) : source;
+      result.cells[p] = static_cast<int64_t>(std::clamp(nearestCell(meant, args.rounding, axis.scale()), 0.0, last));
     } else {
       interpolate(args, axis.input, source, narrowing, p, result);
     }

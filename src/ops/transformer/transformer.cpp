@@ -114,7 +114,7 @@ void referenceRotary(const OpCall& call, const ReferenceArrays& arrays) {
   storeValues(x, arrays.outputs[0]);
 }
 
-enum LinearInput : size_t { kQueries, kKeys, kValues, kState, kDecay, kBeta };
+using enum LinearAttentionArgs::Input;
 
 TensorTypes inferLinear(const OpCall& call) {
   const DataType type = floatInput(call, kQueries).dtype;
@@ -147,7 +147,7 @@ void referenceLinear(const OpCall& call, const ReferenceArrays& arrays) {
   const std::vector<double> v = valuesOf<double>(arrays.inputs[kValues]);
   std::vector<double> states = read(kState, arrays.outputs[1].shape());
   std::vector<double> y(arrays.outputs[0].lengthOf());
-  const double scale = call.args.t(0, 0) != 0 ? call.args.t(0) : 1 / std::sqrt(static_cast<double>(depth));
+  const double scale = LinearAttentionArgs::from(call).scale;
   for (int64_t row = 0; row < std::ssize(beta); ++row) {
     double* state = states.data() + (row / heads / shape[1] * heads + row % heads) * depth * width;
     const auto addProduct = [&](const double* vector, double factor, double* sums) {
@@ -173,6 +173,11 @@ void referenceLinear(const OpCall& call, const ReferenceArrays& arrays) {
 }
 
 }  // namespace
+
+LinearAttentionArgs LinearAttentionArgs::from(const OpCall& call) {
+  const double scale = call.args.t(0, 0);
+  return {scale != 0 ? scale : 1 / std::sqrt(static_cast<double>(call.input(kKeys).shape[3]))};
+}
 
 const OpDef split_heads::kDef{
     .name = "split_heads",

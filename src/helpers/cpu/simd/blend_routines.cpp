@@ -32,7 +32,8 @@ HWY_INLINE void blendSingles(const Blend& blend, const float* from, float* to) {
       } else {
         const auto present =
             hn::And(hn::Not(hn::IsNegative(offsets)), hn::FirstN(words, HWY_MIN(kLanes, blend.points - p)));
-        cells = hn::MaskedGatherIndex(hn::RebindMask(kFloats, present), kFloats, from, hn::ZeroIfNegative(offsets));
+        cells = hn::MaskedGatherIndex(hn::RebindMask(kFloats, present), kFloats, from,
+                                      hn::IfThenElseZero(present, offsets));
       }
       sum = hn::MulAdd(cells, loadLanes(kFloats, blend.weights + i, lanes), sum);
     }
@@ -71,12 +72,42 @@ HWY_FLATTEN void blendPoints(const Blend& given, const float* from, int64_t leng
   }
 }
 
+HWY_FLATTEN void addGridAxis(const GridAxis& given, const float* coordinates, int32_t step, int64_t taps,
+                             int64_t points, int32_t* offsets, float* weights) {
+  const GridAxis axis = given;
+  const hn::RebindToSigned<FloatTag> words;
+  const auto places = hn::Mul(hn::Iota(words, 0), hn::Set(words, step));
+  const Floats low = splat(axis.clamps ? 0 : -2);
+  const Floats high = splat(static_cast<float>(axis.length + (axis.clamps ? -1 : 1)));
+  forVectors(kFloats, points, [&](int64_t p, auto lanes) HWY_ATTR {
+    const Floats coordinate = hn::GatherIndexN(kFloats, coordinates + p * step, places, HWY_MIN(kLanes, points - p));
+    const Floats free = hn::MulAdd(coordinate, splat(axis.scale), splat(axis.shift));
+    const Floats position = hn::IfThenElse(hn::Gt(free, low), hn::Min(free, high), low);
+    const Floats first = hn::Floor(position);
+    for (const int side : {1, 0}) {
+      const auto cell = hn::Add(hn::ConvertTo(words, first), hn::Set(words, side));
+      const auto outside = hn::Or(hn::IsNegative(cell), hn::Ge(cell, hn::Set(words, axis.length)));
+      const auto offset = hn::Mul(hn::IfThenZeroElse(outside, cell), hn::Set(words, axis.stride));
+      const Floats share = side == 1 ? hn::Sub(position, first) : hn::Sub(splat(1), hn::Sub(position, first));
+      for (int64_t i = p; i < taps * points; i += points) {
+        const auto before = loadLanes(words, offsets + i, lanes);
+        const auto after =
+            hn::IfThenElse(hn::Or(outside, hn::IsNegative(before)), hn::Set(words, -1), hn::Add(before, offset));
+        storeLanes(after, words, offsets + side * taps * points + i, lanes);
+        storeLanes(hn::Mul(loadLanes(kFloats, weights + i, lanes), share), kFloats, weights + side * taps * points + i,
+                   lanes);
+      }
+    }
+  });
+}
+
 }  // namespace sd::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace sd::cpu {
 
+GridRoutine* gridRoutine(Isa isa) { return SD_FOR_ISA(isa, addGridAxis); }
 BlendRoutine* blendRoutine(Isa isa) { return SD_FOR_ISA(isa, blendPoints); }
 
 }  // namespace sd::cpu

@@ -48,6 +48,85 @@ HWY_FLATTEN void lstmStep(const float* x, const float* recalled, int64_t units, 
   });
 }
 
+// Each column of the state is on its own, so a few vectors of them take all three passes while they are in cache.
+template <int kVectors, typename Count>
+HWY_INLINE void attendColumns(const LinearToken& t, int64_t first, Count lanes) {
+  const auto forEach = [](const auto& visit) HWY_ATTR {
+    SD_UNROLL
+    for (int v = 0; v < kVectors; ++v) visit(v);
+  };
+  const auto read = [&](const float* row, int v)
+                        HWY_ATTR { return loadLanes(kFloats, row + first + v * kLanes, lanes); };
+  const auto write = [&](Floats x, float* row, int v)
+                         HWY_ATTR { storeLanes(x, kFloats, row + first + v * kLanes, lanes); };
+  Floats news[kVectors];
+  forEach([&](int v) HWY_ATTR { news[v] = read(t.value, v); });
+  if (t.beta != nullptr) {
+    for (int64_t d = 0; d < t.depth; ++d) {
+      forEach([&](int v) HWY_ATTR {
+        news[v] = hn::NegMulAdd(read(t.state + d * t.width, v), splat(t.key[d] * t.scratch[d]), news[v]);
+      });
+    }
+    forEach([&](int v) HWY_ATTR { news[v] = hn::Mul(news[v], splat(*t.beta)); });
+  }
+  for (int64_t head = 0; head < t.group; ++head) {
+    Floats sums[kVectors];
+    forEach([&](int v) HWY_ATTR { sums[v] = splat(0); });
+    for (int64_t d = 0; d < t.depth; ++d) {
+      const Floats kept = splat(t.scratch[d]);
+      const Floats key = splat(t.key[d]);
+      const Floats query = splat(t.queries[head * t.depth + d]);
+      forEach([&](int v) HWY_ATTR {
+        Floats state = read(t.state + d * t.width, v);
+        if (head == 0) write(state = hn::MulAdd(key, news[v], hn::Mul(state, kept)), t.state + d * t.width, v);
+        sums[v] = hn::MulAdd(query, state, sums[v]);
+      });
+    }
+    forEach([&](int v) HWY_ATTR { write(hn::Mul(sums[v], splat(t.scale)), t.results + head * t.width, v); });
+  }
+}
+
+HWY_FLATTEN void attendLinearly(const LinearToken& token) {
+  const LinearToken t = token;
+  forVectors(kFloats, t.depth, [&](int64_t i, auto lanes) HWY_ATTR {
+    const Floats kept = t.decay == nullptr
+                            ? splat(1)
+                            : exp(t.decayStep == 0 ? splat(*t.decay) : loadLanes(kFloats, t.decay + i, lanes));
+    storeLanes(kept, kFloats, t.scratch + i, lanes);
+  });
+  int64_t done = 0;
+  for (; done + 4 * kLanes <= t.width; done += 4 * kLanes) attendColumns<4>(t, done, AllLanes());
+  forVectors(kFloats, t.width - done, [&](int64_t i, auto lanes) HWY_ATTR { attendColumns<1>(t, done + i, lanes); });
+}
+
+// Row by row, so that memory is read in order.
+HWY_FLATTEN void accumulate(const float* from, float* to, int64_t columns, int64_t length, int64_t step, bool exclusive,
+                            bool multiplies) {
+  constexpr int64_t kBlock = 256;
+  const hn::ScalableTag<double> doubles;
+  const hn::Rebind<float, decltype(doubles)> floats;
+  HWY_ALIGN double totals[kBlock];
+  for (int64_t first = 0; first < columns; first += kBlock) {
+    const int64_t count = HWY_MIN(kBlock, columns - first);
+    for (int64_t c = 0; c < count; c += hn::MaxLanes(doubles))
+      hn::Store(hn::Set(doubles, multiplies ? 1 : 0), doubles, totals + c);
+    for (int64_t row = 0, at = first; row < length; ++row, at += step) {
+      forVectors(floats, count, [&](int64_t c, auto lanes) HWY_ATTR {
+        const auto before = hn::Load(doubles, totals + c);
+        const auto term = hn::PromoteTo(doubles, loadLanes(floats, from + at + c, lanes));
+        const auto after = multiplies ? hn::Mul(before, term) : hn::Add(before, term);
+        hn::Store(after, doubles, totals + c);
+#if HWY_TARGET == HWY_SCALAR
+        // Highway's scalar conversion stops at the largest finite float.
+        to[at + c] = static_cast<float>(hn::GetLane(exclusive ? before : after));
+#else
+        storeLanes(hn::DemoteTo(floats, exclusive ? before : after), floats, to + at + c, lanes);
+#endif
+      });
+    }
+  }
+}
+
 HWY_FLATTEN void rotate(const float* from, const float* cosines, const float* sines, int64_t pairs, bool interleaved,
                         float* to) {
   const auto turn = [](Floats& a, Floats& b, Floats cosine, Floats sine) HWY_ATTR {
@@ -90,7 +169,9 @@ int64_t findBeyond(const float* row, int64_t begin, int64_t end, float bound, bo
 
 }  // namespace
 
-SequenceRoutines chooseSequence() { return {rnnStep, gruReset, gruStep, lstmStep, rotate, findBeyond}; }
+SequenceRoutines chooseSequence() {
+  return {rnnStep, gruReset, gruStep, lstmStep, attendLinearly, accumulate, rotate, findBeyond};
+}
 
 }  // namespace sd::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
