@@ -69,8 +69,8 @@ class Parser {
 
   std::optional<int> number(int base, size_t mostDigits) {
     unsigned value = 0;
-    const auto [end, failure] =
-        std::from_chars(rest_.data(), rest_.data() + std::min(mostDigits, rest_.size()), value, base);
+    const std::string_view digits = rest_.substr(0, mostDigits);
+    const auto [end, failure] = std::from_chars(digits.data(), digits.data() + digits.size(), value, base);
     if (failure != std::errc()) return std::nullopt;
     rest_.remove_prefix(end - rest_.data());
     return static_cast<int>(value);
