@@ -2,6 +2,8 @@
 
 #include "graph/evaluate.h"
 #include "graph/schedule.h"
+#include "ops/declarable/typing.h"
+#include "ops/declarable/unary.h"
 
 namespace sd::graph {
 namespace {
@@ -31,6 +33,12 @@ AxisOrder orderForReshape(const TensorDesc& from, const Shape& to) {
 // Values that may be objects are kept from programs, so one arrives only if a loop changes the type that it carries.
 void checkIsPlain(const TensorType* type) {
   if (type != nullptr && isObject(type->dtype)) throw badType("a value that began as numbers has become {}", *type);
+}
+
+// Exporters write many of these, and where shapes are free no pass can know the types.
+bool isIdleCast(const ops::OpCall& call, const TensorType& result) {
+  return (&call.def == &ops::cast::kDef || &call.def == &ops::cast_like::kDef) && isArithmetic(result.dtype) &&
+         result.dtype == call.input(0).dtype;
 }
 
 class Layout {
@@ -128,6 +136,11 @@ class Layout {
       schedule_.tasks.push_back(schedule_.makeCopy(&instruction, instruction.inputs[0], source));
     }
     const Schedule::Tensor base = schedule_.tensors[source];
+    // Only an idle cast has a view of a known value as its outcome.
+    if (base.known != nullptr) {
+      schedule_.tensors[instruction.outputs[0]] = base;
+      return;
+    }
     schedule_.buffers[base.buffer].hasViews = true;
     for (size_t i = 0; i < instruction.outputs.size(); ++i) {
       const Schedule::Tensor& view = outcome.outputs[i];
@@ -192,6 +205,9 @@ class Layout {
       for (const NDArray& result : evaluate(call, types, program_.options())) {
         outcome.outputs.push_back({schedule_.intern(result.desc()), &schedule_.computed.emplace_front(result)});
       }
+    } else if (isIdleCast(call, types[0])) {
+      outcome.kind = Outcome::Kind::View;
+      outcome.outputs.push_back({operands[0].desc});
     } else if (op.view != nullptr) {
       outcome.kind = Outcome::Kind::View;
       const TensorDesc& input = call.input(0);

@@ -12,6 +12,14 @@ TEST(Planner, ViewsAndShapeArithmeticAreNoSteps) {
   EXPECT_EQ(g.checkedSteps(g.add<ops::expand_dims>({split}, {.iArgs = {0}})), Names{"exp"});
 }
 
+TEST(Planner, ACastToTheSameTypeIsNoStep) {
+  TestGraph g;
+  const ops::OpArgs toFloat{.iArgs = {static_cast<int64_t>(DataType::FLOAT32)}};
+  const ValueId x = g.add<ops::cast>({g.input({20, 300})}, toFloat);
+  const ValueId w = g.add<ops::cast_like>({g.weights({300, 2}), g.add<ops::zero_of_type>({x})});
+  EXPECT_EQ(g.checkedSteps(g.add<ops::matmul>({x, w}), 1e-4), Names{"matmul"});
+}
+
 TEST(Planner, DoesNotComputeAValueForItsShapeAlone) {
   TestGraph g;
   EXPECT_EQ(g.checkedSteps(g.add<ops::shape_of>({g.add<ops::exp>({g.input({4, 300})})})), Names{"copy"});
