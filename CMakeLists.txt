@@ -13,6 +13,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-psabi)
 
 include(GNUInstallDirs)
+include(tools/cmake/remove_rpath.cmake)
 find_package(Threads REQUIRED)
 find_package(hwy 1.4 REQUIRED)
 find_package(nlohmann_json REQUIRED)
@@ -34,7 +35,7 @@ target_link_libraries(spindle PRIVATE hwy::hwy nlohmann_json::nlohmann_json Thre
 # Or the linker may check our dependencies against an older copy of Highway in the system.
 target_link_options(spindle INTERFACE $<BUILD_INTERFACE:-Wl,-rpath-link=$<TARGET_FILE_DIR:hwy::hwy>>)
 
-set(parts src/formats src/helpers tools/cli)
+set(parts src/formats src/helpers tools/cli bindings)
 if(SPINDLE_BUILD_TESTS)
   enable_testing()
   list(APPEND parts examples benchmarks tests_cpu)

@@ -14,6 +14,7 @@ dependencies:
   - onednn=3.13
   - libprotobuf=7.35
   - flatbuffers=25.12
+  - dlpack=1.3
   - xxhash=0.8
   - cli11=2.7
   - nlohmann_json=3.12

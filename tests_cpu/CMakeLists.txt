@@ -11,7 +11,7 @@ target_link_libraries(test_support PUBLIC spindle GTest::gtest_main)
 target_compile_options(test_support PRIVATE -O2)
 
 # Each folder mirrors a layer and becomes one program, FOLDER_tests.
-foreach(layer array execution blas ops helpers graph formats cli performance)
+foreach(layer array execution blas ops helpers graph formats cli c performance)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)
   if(sources)
     add_executable(${layer}_tests ${sources})
@@ -27,3 +27,14 @@ target_compile_definitions(cli_tests PRIVATE
 add_dependencies(cli_tests spindle_cli)
 target_link_libraries(graph_tests PRIVATE nlohmann_json::nlohmann_json)
 target_link_libraries(helpers_tests PRIVATE ${CMAKE_DL_LIBS})
+
+find_package(dlpack REQUIRED)
+target_link_libraries(c_tests PRIVATE spindle::c dlpack::dlpack)
+if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT CMAKE_CXX_FLAGS_RELEASE MATCHES sanitize)
+  foreach(library IN ITEMS c jni openblas)
+    if(TARGET spindle_${library})
+      add_test(NAME Standalone.${library}
+        COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/c/check_standalone.sh $<TARGET_FILE:spindle_${library}> "spindle_|JNI_On")
+    endif()
+  endforeach()
+endif()

@@ -11,6 +11,9 @@ namespace sd::formats {
 /// that is in use by renaming another over it. `threads` check the weights of an .sdfb; 0 means the pool's size.
 graph::Graph loadGraph(const std::filesystem::path& path, int threads = 0);
 
+/// The same, but the files are read into memory, so that nothing that happens to them later can harm the process.
+graph::Graph loadGraphUnmapped(const std::filesystem::path& path, int threads = 0);
+
 /// The same from memory, which `owner` keeps alive and which must not change. Weights stay where they lie; without an
 /// owner, the bytes are copied first. External data is looked for in `dataFolder`, and refused if that is empty.
 graph::Graph loadGraph(std::span<const std::byte> bytes, std::shared_ptr<const void> owner = nullptr,

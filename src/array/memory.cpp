@@ -2,13 +2,19 @@
 
 #include <sys/mman.h>
 
+#include <atomic>
 #include <cstdlib>
 
 #include "array/error.h"
+#include "array/memory_use.h"
 #include "array/shape.h"
 
 namespace sd {
 namespace {
+
+alignas(kCacheLineBytes) constinit std::atomic<int64_t> liveBytes = 0;
+
+void account(int64_t bytes) { liveBytes.fetch_add(bytes, std::memory_order_relaxed); }
 
 Error outOfMemory(int64_t bytes) { return {ErrorKind::OutOfMemory, formatText("cannot allocate {} bytes", bytes)}; }
 
@@ -18,13 +24,19 @@ std::byte* alignUp(void* address, int64_t alignment) {
 
 }  // namespace
 
+int64_t allocatedBytes() { return liveBytes.load(std::memory_order_relaxed); }
+
 std::shared_ptr<std::byte> allocateBytes(int64_t bytes) {
   // glibc maps blocks from 32 MiB up afresh each time; huge pages make that several times cheaper.
   if (bytes >= 16 * kHugePageBytes) return allocatePages(bytes);
   // Aligned by hand: aligned_alloc misses malloc's per-thread cache.
   void* block = std::malloc(bytes + kCacheLineBytes);
   if (block == nullptr) throw outOfMemory(bytes);
-  return {alignUp(block, kCacheLineBytes), [block](std::byte*) { std::free(block); }};
+  account(bytes);
+  return {alignUp(block, kCacheLineBytes), [block, bytes](std::byte*) {
+            std::free(block);
+            account(-bytes);
+          }};
 }
 
 std::shared_ptr<std::byte> allocatePages(int64_t bytes) {
@@ -35,7 +47,11 @@ std::shared_ptr<std::byte> allocatePages(int64_t bytes) {
   void* block = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (block == MAP_FAILED) throw outOfMemory(bytes);
   madvise(block, mapped, MADV_HUGEPAGE);
-  return {alignUp(block, kHugePageBytes), [block, mapped](std::byte*) { munmap(block, mapped); }};
+  account(rounded);
+  return {alignUp(block, kHugePageBytes), [block, rounded](std::byte*) {
+            munmap(block, rounded + kHugePageBytes);
+            account(-rounded);
+          }};
 }
 
 }  // namespace sd

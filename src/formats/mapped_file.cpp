@@ -4,12 +4,40 @@
 #include <sys/stat.h>
 
 #include <bit>
+#include <cstring>
 
+#include "array/memory.h"
 #include "formats/descriptor.h"
 
 namespace sd::formats {
 
 static_assert(std::endian::native == std::endian::little, "weights are read in place from little-endian files");
+
+static thread_local int copyingScopes = 0;
+
+MappedFile::Copying::Copying() { ++copyingScopes; }
+MappedFile::Copying::~Copying() { --copyingScopes; }
+
+// The holes of a sparse file are skipped. Blocks from a huge page up are fresh mappings, so they read as zeros and take
+// no memory.
+static std::shared_ptr<std::byte> readWhole(const Descriptor& file, int64_t size) {
+  const std::shared_ptr<std::byte> memory = allocatePages(size);
+  if (size < kHugePageBytes) std::memset(memory.get(), 0, size);
+  for (int64_t at = 0; at < size;) {
+    at = ::lseek(file.get(), at, SEEK_DATA);
+    if (at < 0 && errno == ENXIO) break;
+    const int64_t end = std::min<int64_t>(at < 0 ? -1 : ::lseek(file.get(), at, SEEK_HOLE), size);
+    if (end < 0) throw systemError("read");
+    while (at < end) {
+      const int64_t count = ::pread(file.get(), memory.get() + at, end - at, at);
+      if (count == 0) break;
+      if (count < 0 && errno != EINTR) throw systemError("read");
+      at += std::max<int64_t>(count, 0);
+    }
+  }
+  if (::lseek(file.get(), 0, SEEK_END) != size) throw badFile("the file changed while it was read");
+  return memory;
+}
 
 MappedFile::MappedFile(const std::filesystem::path& path) {
   const Descriptor file(path, O_RDONLY | O_NONBLOCK);  // without O_NONBLOCK, opening a pipe waits for a writer
@@ -19,6 +47,11 @@ MappedFile::MappedFile(const std::filesystem::path& path) {
   if (!S_ISREG(status.st_mode)) throw badFile("it is a pipe or a device, not a regular file");
   if (status.st_size == 0) return;
   const auto size = static_cast<size_t>(status.st_size);
+  if (copyingScopes > 0) {
+    owner_ = readWhole(file, status.st_size);
+    bytes_ = {static_cast<const char*>(owner_.get()), size};
+    return;
+  }
   const void* mapping = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
   if (mapping == MAP_FAILED) throw systemError("map");
   bytes_ = {static_cast<const char*>(mapping), size};

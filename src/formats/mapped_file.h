@@ -11,6 +11,15 @@ namespace sd::formats {
 /// A whole file in read-only memory. Errors leave naming the file to the caller.
 class MappedFile : public std::enable_shared_from_this<MappedFile> {
  public:
+  /// While one lives, the files that this thread opens are read into memory instead: the model's, and any beside it.
+  class Copying {
+   public:
+    Copying();
+    ~Copying();
+    Copying(const Copying&) = delete;
+    Copying& operator=(const Copying&) = delete;
+  };
+
   explicit MappedFile(const std::filesystem::path& path);
   /// A file that is in memory already, where `owner` keeps it.
   MappedFile(std::string_view bytes, std::shared_ptr<const void> owner) : bytes_(bytes), owner_(std::move(owner)) {}

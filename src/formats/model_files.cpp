@@ -39,6 +39,11 @@ graph::Graph loadGraph(const std::filesystem::path& path, int threads) {
   return withinFile(path, [&] { return readGraph(std::make_shared<const MappedFile>(path), path, threads); });
 }
 
+graph::Graph loadGraphUnmapped(const std::filesystem::path& path, int threads) {
+  const MappedFile::Copying copying;
+  return loadGraph(path, threads);
+}
+
 graph::Graph loadGraph(std::span<const std::byte> bytes, std::shared_ptr<const void> owner,
                        const std::filesystem::path& dataFolder, int threads) {
   return withinFile(kInMemory, [&] {

@@ -18,12 +18,19 @@ void multiply(bool transposeA, bool transposeB, int m, int n, int k, const T* a,
 
 }  // namespace
 
-// NOLINTBEGIN(bugprone-reserved-identifier): the linker's names for a wrapped function
+// NOLINTBEGIN(bugprone-reserved-identifier): the linker and the Fortran compiler choose these names
 extern "C" const char* __real_getenv(const char* name);
 
 // OpenBLAS starts its threads as it loads, unless this variable is 1. Only the copy in this module sees it so.
 extern "C" const char* __wrap_getenv(const char* name) {
   return std::strcmp(name, "OPENBLAS_NUM_THREADS") == 0 ? "1" : __real_getenv(name);
+}
+
+// All that LAPACK uses of the Fortran runtime, which the module then does not need.
+extern "C" void _gfortran_concat_string(size_t size, char* result, size_t leftSize, const char* left, size_t rightSize,
+                                        const char* right) {
+  for (size_t i = 0; i < size; ++i)
+    result[i] = i < leftSize ? left[i] : i < leftSize + rightSize ? right[i - leftSize] : ' ';
 }
 // NOLINTEND(bugprone-reserved-identifier)
 

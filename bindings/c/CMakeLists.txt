@@ -1,0 +1,12 @@
+find_package(dlpack REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
+add_standalone_library(spindle_c ${sources})
+add_library(spindle::c ALIAS spindle_c)
+set_target_properties(spindle_c PROPERTIES EXPORT_NAME c)
+target_link_libraries(spindle_c PRIVATE dlpack::dlpack)
+target_include_directories(spindle_c
+  PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+
+install(TARGETS spindle_c EXPORT spindle)
+install(FILES include/spindle.h TYPE INCLUDE)
