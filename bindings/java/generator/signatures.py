@@ -6,17 +6,42 @@ from dataclasses import dataclass
 # Made by the optimiser alone, or built through Graph's own methods.
 HIDDEN = {"window_chain", "elementwise_chain", "branch", "loop", "scan", "sequence_map"}
 # The registry does not say how many results an op has. The wrappers of these give a list, and all others the first.
-SEVERAL_RESULTS = {"split", "split_v", "qr", "svd"}
+SEVERAL_RESULTS = {
+    "gru_steps",
+    "linear_attention",
+    "lstm_steps",
+    "qr",
+    "rnn_steps",
+    "split",
+    "split_v",
+    "string_split",
+    "svd",
+    "top_k",
+    "unique_slices",
+}
 
 # Integer arguments with these names are lists, and those that match the pattern are flags.
-LISTS = {"axes", "begins", "ends", "order", "paddings", "repeats", "shape", "sizes", "starts", "steps"}
-FLAG = re.compile(r"(transpose|has|use)[A-Z]\w*|exclusive|reverse|full|vectors|channelsLast|keepDims")
-RESERVED = {
-    *"args assert boolean break byte case catch char class const continue default do double else enum final".split(),
-    *"float for if import int interface long native new outputs package return short static super switch".split(),
-    *"this throw try void while clone close compile constant control find input load node notify output".split(),
-    *"parameter save subgraph wait".split(),
+LISTS = {
+    "axes",
+    "begins",
+    "dilations",
+    "ends",
+    "order",
+    "paddings",
+    "repeats",
+    "shape",
+    "sizes",
+    "starts",
+    "steps",
+    "strides",
 }
+FLAG = re.compile(r"(transpose|has|use)[A-Z]\w*|exclusive|reverse|full|vectors|channelsLast|keepDims")
+# Java's words, and the names that the generated classes use themselves.
+RESERVED = re.compile(
+    "args|assert|boolean|break|byte|case|catch|char|class|const|continue|default|do|double|else|enum|final|float|for|if"
+    "|import|int|interface|long|native|new|outputs|package|return|short|static|super|switch|this|throw|try|void|while"
+    "|clone|close|compile|constant|control|find|input|load|node|notify|output|parameter|save|subgraph|wait"
+)
 
 
 def _window(axes: str) -> str:
@@ -27,7 +52,17 @@ _AXES = {"1d": "W", "2d": "HW", "3d": "DHW", "3dnew": "DHW"}
 _CONVOLUTION = "paddingMode, channelsLast, weightFormat"
 # The arguments of ops whose summaries leave them out, or put them in other words.
 ARGUMENTS = {
+    "bitcast": "I: type",
     "cast": "I: type",
+    "compress": "I: axis",
+    "concat_sequence": "I: axis. B: newAxis",
+    "gru_steps": "B: reverse, linearBeforeReset",
+    "random_normal": "T: mean, deviation. I: seed. D: type",
+    "randomuniform": "T: low, high. I: seed. D: type",
+    "regex_full_match": "S: pattern",
+    "split_to_sequence": "I: axis. B: keepAxis",
+    "string_split": "S: delimiter. I: mostCuts",
+    "unique_slices": "I: axis. B: sorted",
     "matmul": "I: transposeX, transposeY",
     **{
         f"{op}{suffix}": f"I: {_window(axes)}, {rest}"
@@ -67,13 +102,13 @@ class Parameter:
 def java_name(words: str) -> str:
     first, *rest = re.split(r"[ _]+", words.strip())
     name = first[0].lower() + first[1:] + "".join(word[0].upper() + word[1:] for word in rest if word)
-    return f"{name}Value" if name in RESERVED else name
+    return f"{name}Value" if RESERVED.fullmatch(name) else name
 
 
 def input_names(op: Op) -> list[str]:
     """One for each input; numbered if the summary does not list exactly those."""
     listed = re.sub(r" ?[a-z]?\d*\[[^]]*\]|\?", "", op.summary.partition(":")[0]).split(", ")
-    if all(re.fullmatch(r"[A-Za-z]\w*", name) for name in listed):
+    if all(re.fullmatch(r"[A-Za-z]\w*( [a-z]+)?", name) for name in listed):
         names = [java_name(name) for name in listed]
         if len(set(names)) == len(names) == op.max_inputs:
             return names

@@ -9,6 +9,15 @@ namespace {
 
 using graph::Model;
 
+// ONNX's DynamicQuantizeLinear takes its scale from the extremes of a whole array, batch and all.
+bool mixesRows(const graph::Graph& graph) {
+  const auto quantizes = [](const graph::Node& node) { return node.op->name == "quantize_linear"; };
+  const auto spansEverything = [](const graph::Node& node) {
+    return node.op->name == "reduce_max" && node.inputs.size() == 1 && node.args.iArgs.empty();
+  };
+  return std::ranges::any_of(graph.nodes(), quantizes) && std::ranges::any_of(graph.nodes(), spansEverything);
+}
+
 void compile(Call& call) {
   const auto& graph = call.object<graph::Graph>();
   onLargeStack([&] {
@@ -18,6 +27,7 @@ void compile(Call& call) {
       bindings::setOption(options, key, call.text());
     }
     call.putObject(std::make_shared<Model>(graph, options));
+    call.put(mixesRows(graph) ? 1 : 0);
   });
 }
 
