@@ -185,7 +185,7 @@ def faster_rcnn() -> Export:
     return Export(
         net,
         lambda net, image: tuple(net([image])[0].values()),
-        [{"image": photographs(1, *size)[0]} for size in ((300, 450), (400, 400), (210, 600))],
+        [{"image": photographs(1, *size)[0]} for size in ((300, 450), (420, 380), (210, 600))],
         {"image": {1: "height", 2: "width"}},
         ["boxes", "labels", "scores"],
         dynamo=False,

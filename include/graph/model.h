@@ -55,7 +55,7 @@ struct PackedWeight {
 struct MemoryUse {
   /// Packed weights and aligned copies of constants.
   int64_t weightBytes = 0;
-  /// Arenas, and memory for values between stages, that wait for the next runs.
+  /// Arenas, and memory for results and for values between stages, that wait for the next runs.
   int64_t spareArenaBytes = 0;
   int64_t cachedPlans = 0;
   /// Since the model was loaded. It stays level while runs meet only shapes that are cached.

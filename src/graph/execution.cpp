@@ -206,7 +206,8 @@ void Execution::makeResults(const Stage& stage, const Plan& plan, InputArrays in
       ops::checkOutput(targets_[output], result.desc, output);
       results.push_back(targets_[output]->view(result.desc));
     } else {
-      std::shared_ptr<std::byte> memory = output >= 0 ? allocateBytes(result.bytes) : state_.buffers.take(result.bytes);
+      std::shared_ptr<std::byte> memory =
+          output >= 0 ? model_.results.take(result.bytes) : state_.buffers.take(result.bytes);
       const std::byte* first = memory.get() + result.offset;
       results.push_back(NDArray::borrow(first, result.desc, std::move(memory)));
     }

@@ -205,10 +205,13 @@ std::vector<PackedWeight> Model::packedWeights() const {
 }
 
 MemoryUse Model::memoryUse() const {
-  return {impl_->weights.bytes(), impl_->states.idleArenaBytes(), static_cast<int64_t>(impl_->plans.size()),
-          impl_->plansMade};
+  return {impl_->weights.bytes(), impl_->states.idleArenaBytes() + impl_->results.idleBytes(),
+          static_cast<int64_t>(impl_->plans.size()), impl_->plansMade};
 }
 
-void Model::releaseSpareMemory() const { impl_->states.releaseIdle(); }
+void Model::releaseSpareMemory() const {
+  impl_->states.releaseIdle();
+  impl_->results.releaseIdle();
+}
 
 }  // namespace sd::graph

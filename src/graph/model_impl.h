@@ -5,6 +5,7 @@
 
 #include "graph/model.h"
 #include "graph/plan_cache.h"
+#include "graph/result_pool.h"
 #include "graph/run_state.h"
 #include "graph/stages.h"
 
@@ -41,6 +42,8 @@ class CompiledModel {
   const Stages stages;
   PlanCache plans;
   RunStatePool states;
+  /// Room for the results of two runs, as when those of one are the inputs of the next.
+  ResultPool results{2 * outputs.size()};
 
   double rewriteSeconds = 0;
   /// Making the first plans, as many as there are stages, and the part of that which went into weights.

@@ -191,5 +191,23 @@ TEST_F(Passes, ALongElementwiseChainIsCutIntoSeveral) {
   EXPECT_EQ(checkedSteps(value), Names(2, "elementwise_chain"));
 }
 
+TEST_F(Passes, FuseSpelledOutRmsNorm) {
+  for (const bool castsSquares : {false, true}) {
+    TestGraph g;
+    const ValueId x = g.input({3, 5, 40});
+    const ValueId wide = castsSquares ? g.add<ops::cast>({x}, {.iArgs = {static_cast<int64_t>(DataType::FLOAT32)}}) : x;
+    const ValueId mean = g.add<ops::reduce_mean>({g.add<ops::square>({wide})}, {.iArgs = {-1}, .bArgs = {true}});
+    const ValueId root = g.add<ops::sqrt>({g.add<ops::add>({mean, g.scalar(1e-6F)})});
+    const ValueId scaled = g.add<ops::multiply>({x, g.add<ops::divide>({g.scalar(1), root})});
+    EXPECT_EQ(g.checkedSteps(g.add<ops::multiply>({g.weights({40}), scaled})), Names{"rms_norm"});
+  }
+}
+
+TEST_F(Passes, ACastToTheSameTypeIsNoStep) {
+  TestGraph g;
+  const ValueId same = g.add<ops::cast>({g.input({4, 9})}, {.iArgs = {static_cast<int64_t>(DataType::FLOAT32)}});
+  EXPECT_EQ(g.checkedSteps(g.add<ops::softmax>({same})), Names{"softmax"});
+}
+
 }  // namespace
 }  // namespace sd::test

@@ -41,6 +41,12 @@ struct Elements {
           visit(first[0] + i, first[2] + ops::normalizeIndex(indices[first[1] + i], limit));
         return;
       }
+      // Exporters spread one index over a whole slice.
+      if (steps[1] == 0 && steps[0] == 1 && steps[2] == 1) {
+        const int64_t start = first[2] + ops::normalizeIndex(indices[first[1]], limit) * step;
+        for (int64_t i = 0; i < size; ++i) visit(first[0] + i, start + i);
+        return;
+      }
       for (int64_t i = 0; i < size; ++i) {
         visit(first[0] + i * steps[0],
               first[2] + i * steps[2] + ops::normalizeIndex(indices[first[1] + i * steps[1]], limit) * step);

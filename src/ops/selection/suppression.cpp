@@ -39,7 +39,16 @@ class KeptBoxes {
     const auto lesser = [](float a, float b) { return a < b ? a : b; };
     const auto greater = [](float a, float b) { return a > b ? a : b; };
     const float area = box.area();
+    // Most groups lie well clear of the box. Suppressing it takes an overlap of this much along each axis.
+    const float leastWidth = 0.99F * overlap * (box.right - box.left);
+    const float leastHeight = 0.99F * overlap * (box.bottom - box.top);
     for (const Group& group : groups_) {
+      int near = 0;
+      for (int i = 0; i < kGroup; ++i) {
+        near |= -int{group.right[i] >= box.left + leastWidth} & -int{group.left[i] <= box.right - leastWidth} &
+                -int{group.bottom[i] >= box.top + leastHeight} & -int{group.top[i] <= box.bottom - leastHeight};
+      }
+      if (near == 0) continue;
       int hits = 0;
       for (int i = 0; i < kGroup; ++i) {
         const float height = lesser(box.bottom, group.bottom[i]) - greater(box.top, group.top[i]);
