@@ -94,6 +94,7 @@ def sampling_cases() -> Iterator[Case]:
 
 def standard_cases() -> Iterator[Case]:
     yield from sampling_cases()
+    yield from classical_cases()
     for op, direction in product(("RNN", "GRU", "LSTM"), ("forward", "reverse", "bidirectional")):
         yield recurrent(op, 5, 9, 21, direction)
     yield recurrent("GRU", 5, 3, 21, "bidirectional", linear_before_reset=1, clip=0.7)
@@ -107,13 +108,14 @@ def standard_cases() -> Iterator[Case]:
         activation_alpha=[0.3],
         activation_beta=[0.4],
     )
-    for equation, shapes in {
+    equations: dict[str, list[tuple[int, ...]]] = {
         "bhqd,bhkd->bhqk": [(2, 3, 4, 5), (2, 3, 6, 5)],
         "...ij,jk,k->i...": [(2, 3, 4, 5), (5, 6), (6,)],
         "iij,k": [(3, 3, 2), (4,)],
         "bqc,bchw->bqhw": [(2, 3, 4), (2, 4, 5, 6)],
         "abc,cbd->da": [(2, 3, 4), (4, 3, 5)],
-    }.items():
+    }
+    for equation, shapes in equations.items():
         yield Case("Einsum", *(noise(*shape) for shape in shapes), equation=equation)
     for length, inverse in product((1, 12, 37, 400), (0, 1)):
         yield Case("DFT", noise(3, 20, 2), i64(length), inverse=inverse)
@@ -133,6 +135,48 @@ def standard_cases() -> Iterator[Case]:
     x, w, zero = whole(256, 1, 4, 6, 6, dtype="uint8"), whole(256, 5, 4, 3, 3, dtype="uint8"), np.array(120, np.uint8)
     yield Case("ConvInteger", x, w, zero, zero, pads=[1, 1, 1, 1])
     yield Case("QLinearConv", x, f32(0.1), zero, w, abs(noise(5)), zero, f32(30), zero, whole(999, 5, dtype="int32"))
+
+
+def forest(op: str, votes: str, targets: list[int], low: float, **attributes: object) -> Case:
+    """Two trees of two branches each and one that is a lone leaf. Each leaf votes for all of `targets`."""
+    trees, nodes = [0] * 5 + [1] * 5 + [2], [*range(5), *range(5), 0]
+    modes = ["BRANCH_LEQ", "LEAF", "BRANCH_GT", "LEAF", "LEAF"] * 2 + ["LEAF"]
+    cast = [(trees[i], nodes[i], target) for i, mode in enumerate(modes) if mode == "LEAF" for target in targets]
+    x = noise(40, 3)
+    x[::7, 1] = np.nan
+    case = Case(f"ai.onnx.ml.{op}", x, outputs=(0, 1) if votes == "class" else (0,))
+    case.attributes.update(attributes, nodes_treeids=trees, nodes_nodeids=nodes, nodes_modes=modes)
+    case.attributes.update(nodes_truenodeids=[1, 0, 3, 0, 0] * 2 + [0], nodes_falsenodeids=[2, 0, 4, 0, 0] * 2 + [0])
+    case.attributes.update(nodes_featureids=[i % 3 for i in range(11)], nodes_values=noise(11, scale=0.5).tolist())
+    case.attributes["nodes_missing_value_tracks_true"] = [i % 2 for i in range(11)]
+    for i, name in enumerate(("treeids", "nodeids", "ids")):
+        case.attributes[f"{votes}_{name}"] = [vote[i] for vote in cast]
+    case.attributes[f"{votes}_weights"] = RANDOM.uniform(low, 0.33, len(cast)).tolist()
+    return case
+
+
+def classical_cases() -> Iterator[Case]:
+    for aggregate in ("SUM", "AVERAGE", "MIN", "MAX"):
+        yield forest(
+            "TreeEnsembleRegressor",
+            "target",
+            [0, 1],
+            -1,
+            n_targets=2,
+            aggregate_function=aggregate,
+            base_values=[1.0, 2.0],
+        )
+    op = "TreeEnsembleClassifier"
+    for transform in ("NONE", "SOFTMAX", "LOGISTIC"):
+        yield forest(op, "class", [0, 1, 2], -1, classlabels_int64s=[7, 8, 9], post_transform=transform)
+        linear = Case("ai.onnx.ml.LinearClassifier", noise(9, 2), outputs=(0, 1), post_transform=transform)
+        linear.attributes.update(coefficients=noise(6).tolist(), intercepts=[0.1, 0.2, 0.3], classlabels_ints=[7, 8, 9])
+        yield linear
+    yield forest(op, "class", [0], 0, classlabels_int64s=[0, 1])
+    yield forest(op, "class", [0], -0.33, classlabels_int64s=[0, 1])
+    yield forest(op, "class", [0], -0.33, classlabels_int64s=[0, 1], post_transform="LOGISTIC", base_values=[0.1])
+    yield Case("ai.onnx.ml.OneHotEncoder", whole(5, 4, 2), cats_int64s=[3, 1, 2])
+    yield Case("ai.onnx.ml.FeatureVectorizer", noise(2, 3), noise(2, 2), inputdimensions=[2, 4])
     yield Case("ai.onnx.ml.Scaler", noise(3, 2), offset=[1.0, 2.0], scale=[3.0, 4.0])
     yield Case("ai.onnx.ml.Imputer", f32([[1, np.nan]]), imputed_value_floats=[5.0], replaced_value_float=np.nan)
     yield Case("ai.onnx.ml.LinearRegressor", noise(3, 2), coefficients=[1.0, 2, 3, 4], intercepts=[5.0, 6], targets=2)

@@ -65,7 +65,7 @@ def check(case: Case, options: argparse.Namespace, folder: Path) -> bool:
     label = f"{case.op} {case.attributes} {[None if x is None else x.shape for x in case.inputs]}"
     peer_ms = median_ms(session, feed, 30) if options.time else 0
     del session  # or its threads would spin while Spindle runs
-    common = [model, f"--threads={options.threads}", *(f"--input={name}={folder / name}.npy" for name in feed)]
+    common = [str(model), f"--threads={options.threads}", *(f"--input={name}={folder / name}.npy" for name in feed)]
     written = [f"--output={name}={folder / name}.npy" for name in outputs]
     run = subprocess.run([options.spindle, "run", *common, *written], capture_output=True, text=True, check=False)
     if run.returncode != 0:

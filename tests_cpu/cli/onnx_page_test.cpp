@@ -48,13 +48,8 @@ const Excuse kExcuses[] = {
 const Names kOtherOps = {"ai.onnx.ml.CastMap",
                          "ai.onnx.ml.CategoryMapper",
                          "ai.onnx.ml.DictVectorizer",
-                         "ai.onnx.ml.FeatureVectorizer",
-                         "ai.onnx.ml.LinearClassifier",
-                         "ai.onnx.ml.OneHotEncoder",
                          "ai.onnx.ml.SVMClassifier",
                          "ai.onnx.ml.SVMRegressor",
-                         "ai.onnx.ml.TreeEnsembleClassifier",
-                         "ai.onnx.ml.TreeEnsembleRegressor",
                          "ai.onnx.ml.ZipMap",
                          "ai.onnx.preview.training.Gradient"};
 

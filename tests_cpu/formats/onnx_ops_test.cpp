@@ -60,6 +60,27 @@ TEST(OnnxOps, DrawsFollowTheirProbabilities) {
   EXPECT_EQ(std::ranges::count(kept, 4) + std::ranges::count(kept, 0), 4000);
 }
 
+TEST(OnnxOps, TreesVoteForEveryTargetOfALeaf) {
+  std::string modes = bytesField(1, "nodes_modes") + numberField(20, 8);
+  for (const char* mode : {"BRANCH_LEQ", "LEAF", "LEAF"}) modes += bytesField(9, mode);
+  const auto floats = [](const std::string& name, const NDArray& values) {
+    return bytesField(1, name + "_as_tensor") + bytesField(5, tensor("", values)) + numberField(20, 4);
+  };
+  OneNode tree{"ai.onnx.ml.TreeEnsembleRegressor",
+               {array({2, 1}, {0.5, 0.6})},
+               {modes, intAttribute("n_targets", 2), floats("nodes_values", array({3}, {0.5, 0, 0})),
+                floats("target_weights", array({3}, {1, 2, 3})), intsAttribute("nodes_treeids", {0, 0, 0}),
+                intsAttribute("nodes_nodeids", {0, 1, 2}), intsAttribute("nodes_featureids", {0, 0, 0}),
+                intsAttribute("target_treeids", {0, 0, 0}), intsAttribute("target_nodeids", {2, 1, 2}),
+                intsAttribute("target_ids", {0, 0, 1}), intsAttribute("nodes_truenodeids", {1, 0, 0}),
+                intsAttribute("nodes_falsenodeids", {2, 0, 0})}};
+  EXPECT_TRUE(tree.gives({array({2, 2}, {2, 0, 1, 3})}));
+  tree.attributes.back() = intsAttribute("nodes_falsenodeids", {0, 0, 0});
+  EXPECT_FAILS(tree.run(), "has a cycle");
+  tree.attributes.back() = intsAttribute("nodes_falsenodeids", {5, 0, 0});
+  EXPECT_FAILS(tree.run(), "tree 0 has no node 5");
+}
+
 // With queries of zero, attention is the mean of the values that a query sees.
 TEST(MicrosoftOps, MultiHeadAttentionTakesPackedInputs) {
   const ModelWriter::Strings causal{intAttribute("num_heads", 1), intAttribute("unidirectional", 1)};

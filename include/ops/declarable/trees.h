@@ -8,8 +8,9 @@ namespace sd::ops {
 SD_DECLARE_OP(tree_ensemble);
 
 struct TreeArgs {
-  /// One value per node up to kMissingIsTrue, then one per leaf, per tree and per member. Each membership node takes
-  /// the next members, up to a NaN. The last input is optional.
+  /// One value per node up to kMissingIsTrue; then two tables of votes, the trees' roots (~i for leaf i) and the
+  /// members. Each membership node takes the next members, up to a NaN. Each leaf has one vote, or with kVoteEnds those
+  /// from the end of the leaf before to its own. The last two inputs are optional.
   enum Input : size_t {
     kX,
     kFeatures,
@@ -24,6 +25,7 @@ struct TreeArgs {
     kLeafWeights,
     kRoots,
     kMembers,
+    kVoteEnds,
   };
   enum class Aggregate { Average, Sum, Minimum, Maximum };
 

@@ -30,8 +30,10 @@ void attention(NodeReader& node) {
   a.follow(past, optionalInput(node, 5));
   a.keys.output(1);
   a.values.output(2);
-  if (const Term mask = optionalInput(node, 3))
-    a.bias = mask.apply<ops::additive_mask>({given.scalar(0), a.keys.size(2)});
+  if (const Term mask = optionalInput(node, 3)) {
+    // From opset 24 on, a short mask hides the last keys rather than broadcasting.
+    a.bias = mask.apply<ops::additive_mask>({given.scalar(0), node.opset() >= 24 ? a.keys.size(2) : mask.size(-1)});
+  }
   const Term lengths = optionalInput(node, 6);
   if (lengths) a.visible = a.keyPositions() < lengths.reshape({-1, 1, 1, 1});
   limitWindow(node, a, past ? past.size(2) : lengths ? lengths - a.queries.size(1) : Term());

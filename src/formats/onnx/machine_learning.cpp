@@ -1,6 +1,7 @@
 #include <cmath>
 
-#include "formats/onnx/term.h"
+#include "array/ndarray_factory.h"
+#include "formats/onnx/tree_tables.h"
 #include "ops/declarable/matmul.h"
 #include "ops/declarable/normalization.h"
 #include "ops/declarable/reductions.h"
@@ -48,12 +49,117 @@ void normalizer(NodeReader& node) {
   (x / norm.equals(x.scalar(0)).choose(x.scalar(1), norm)).output();
 }
 
-void linearRegressor(NodeReader& node) {
-  node.choice<bool>("post_transform", {{"NONE", true}});
-  const Term weights = realsAttribute(node, "coefficients").reshape({node.integer("targets", 1), -1});
+// As ONNX numbers them.
+enum class Transform { None, Softmax, Logistic };
+
+Transform namedTransform(NodeReader& node) {
+  using enum Transform;
+  return node.choice<Transform>("post_transform", {{"NONE", None}, {"SOFTMAX", Softmax}, {"LOGISTIC", Logistic}});
+}
+
+Term transformed(Term scores, Transform transform) {
+  return transform == Transform::Softmax    ? scores.apply<ops::softmax>()
+         : transform == Transform::Logistic ? scores.apply<ops::sigmoid>()
+                                            : scores;
+}
+
+// A vector is one row.
+Term asRows(Term x) { return x.reshape({x.sizes(0, -1).product(), x.size(-1)}); }
+
+Term stringsAttribute(NodeReader& node, std::string_view name) {
+  const std::vector<std::string> values = node.strings(name);
+  return constant(node, NDArrayFactory::strings({std::ssize(values)}, values));
+}
+
+// A list that is given either as strings or as integers.
+struct Labels {
+  Term values;
+  int64_t count;
+  bool areStrings;
+
+  Labels(NodeReader& node, std::string_view strings, std::string_view integers)
+      : count(std::ssize(node.strings(strings))), areStrings(count > 0) {
+    values = areStrings ? stringsAttribute(node, strings) : integersAttribute(node, integers);
+    count = std::max(count, std::ssize(node.integers(integers)));
+  }
+
+  Term ofBest(Term scores) const { return values.gather(scores.reduce<ops::argmax>({1}).squeeze({1})); }
+};
+
+Term linearScores(NodeReader& node, int64_t count) {
+  const Term rows = asRows(floatRows(node));
+  const Term weights = realsAttribute(node, "coefficients").reshape({count, rows.size(1)});
   const Term bias = node.has("intercepts") ? realsAttribute(node, "intercepts") : Term();
-  const Term rows = floatRows(node).reshape({-1, weights.size(1)});
-  rows.apply<ops::matmul>({weights, {}, bias}, ops::MatmulArgs{.transposeY = true}.encode()).output();
+  return rows.apply<ops::matmul>({weights, {}, bias}, ops::MatmulArgs{.transposeY = true}.encode());
+}
+
+void linearRegressor(NodeReader& node) {
+  transformed(linearScores(node, node.integer("targets", 1)), namedTransform(node)).output();
+}
+
+void linearClassifier(NodeReader& node) {
+  node.dismiss("multi_class");  // says how it was trained
+  const Labels labels(node, "classlabels_strings", "classlabels_ints");
+  if (labels.count == 2 && node.reals("intercepts").size() == 1) throw unsupported("one score for two classes");
+  const Term scores = linearScores(node, labels.count);
+  labels.ofBest(scores).output();
+  transformed(scores, namedTransform(node)).output(1);
+}
+
+void oneHotEncoder(NodeReader& node) {
+  node.require("zeros", 1);
+  const Labels categories(node, "cats_strings", "cats_int64s");
+  const Term x = categories.areStrings ? input(node, 0) : input(node, 0).cast(DataType::INT64);
+  x.expand({-1}).equals(categories.values).cast(DataType::FLOAT32).output();
+}
+
+void featureVectorizer(NodeReader& node) {
+  const Shape widths = node.integers("inputdimensions");
+  if (widths.empty()) throw badFile("attribute 'inputdimensions' is missing");
+  std::vector<Term> parts;
+  for (size_t i = 0; i < widths.size(); ++i) {
+    const Term rows = asRows(input(node, i).cast(DataType::FLOAT32));
+    parts.push_back(rows.pad(0, rows.vector({widths[i]}) - rows.size(1), {1}));
+  }
+  parts[0].concat({parts.begin() + 1, parts.end()}, 1).output();
+}
+
+Term treeScores(NodeReader& node, std::string_view votes, const ops::TreeArgs& args) {
+  const Term scores = asRows(input(node, 0).cast(DataType::DOUBLE))
+                          .apply<ops::tree_ensemble>(readTreeTables(node, votes), args.encode());
+  const std::vector<double> base = realList(node, "base_values");
+  if (!base.empty() && std::ssize(base) != args.targets)
+    throw unsupported("{} base values for {} scores", base.size(), args.targets);
+  return (base.empty() ? scores : scores + constant(node, NDArrayFactory::create<double>('c', {args.targets}, base)))
+      .cast(DataType::FLOAT32);
+}
+
+void treeRegressor(NodeReader& node) {
+  using enum ops::TreeArgs::Aggregate;
+  const ops::TreeArgs args{
+      node.integer("n_targets", 1),
+      node.choice<ops::TreeArgs::Aggregate>("aggregate_function",
+                                            {{"SUM", Sum}, {"AVERAGE", Average}, {"MIN", Minimum}, {"MAX", Maximum}})};
+  transformed(treeScores(node, "target", args), namedTransform(node)).output();
+}
+
+// With two classes, the trees may vote only once, for the second: with a probability, or with a margin of either sign.
+void treeClassifier(NodeReader& node) {
+  const Labels labels(node, "classlabels_strings", "classlabels_int64s");
+  const Shape classes = node.integers("class_ids");
+  const bool votesOnce = labels.count == 2 && std::ranges::count(classes, 0) == std::ssize(classes);
+  if (labels.count == 2 && std::ranges::count(classes, 0) == 0) throw unsupported("votes for the second class alone");
+  const Transform transform = namedTransform(node);
+  Term scores = treeScores(node, "class", {votesOnce ? 1 : labels.count});
+  if (votesOnce) {
+    const bool isMargin =
+        std::ranges::any_of(realList(node, "class_weights"), [](double weight) { return weight < 0; });
+    if (transform == Transform::Softmax || (transform == Transform::Logistic && !isMargin))
+      throw unsupported("this post_transform of a single vote");
+    scores = ((isMargin ? 0 : 1) - scores).concat({scores}, 1);
+  }
+  labels.ofBest(scores).output();
+  transformed(scores, transform).output(1);
 }
 
 void treeEnsemble(NodeReader& node) {
@@ -69,22 +175,25 @@ void treeEnsemble(NodeReader& node) {
        tensor("leaf_weights"), list("tree_roots"),
        node.has("membership_values") ? tensor("membership_values") : Term()},
       {.iArgs = {node.integer("n_targets"), node.integer("aggregate_function", 1)}});
-  switch (const int64_t transform = node.integer("post_transform", 0)) {
-    case 0: return votes.output();
-    case 1: return votes.apply<ops::softmax>().output();
-    case 2: return votes.apply<ops::sigmoid>().output();
-    default: throw unsupported("post_transform = {}", transform);
-  }
+  const int64_t transform = node.integer("post_transform", 0);
+  if (transform < 0 || transform > static_cast<int64_t>(Transform::Logistic))
+    throw unsupported("post_transform = {}", transform);
+  transformed(votes, static_cast<Transform>(transform)).output();
 }
 
 constexpr Translator kTranslators[] = {
     {"ai.onnx.ml.ArrayFeatureExtractor", extractFeatures},
     {"ai.onnx.ml.Binarizer", binarizer},
+    {"ai.onnx.ml.FeatureVectorizer", featureVectorizer},
     {"ai.onnx.ml.Imputer", imputer},
+    {"ai.onnx.ml.LinearClassifier", linearClassifier},
     {"ai.onnx.ml.LinearRegressor", linearRegressor},
     {"ai.onnx.ml.Normalizer", normalizer},
+    {"ai.onnx.ml.OneHotEncoder", oneHotEncoder},
     {"ai.onnx.ml.Scaler", scaler},
     {"ai.onnx.ml.TreeEnsemble", treeEnsemble},
+    {"ai.onnx.ml.TreeEnsembleClassifier", treeClassifier},
+    {"ai.onnx.ml.TreeEnsembleRegressor", treeRegressor},
 };
 
 }  // namespace

@@ -47,7 +47,7 @@ TensorTypes infer(const OpCall& call) {
   return {{x.dtype, {x.shape[0], TreeArgs::from(call.args).targets}}};
 }
 
-std::vector<TreeNode> readNodes(const ReferenceArrays& arrays, std::span<const double> members) {
+std::vector<TreeNode> readNodes(const ReferenceArrays& arrays, std::span<const double> members, int64_t leaves) {
   std::vector<TreeNode> nodes;
   std::vector<std::vector<int64_t>> tables(kLeafTargets);
   for (size_t i = kFeatures; i < kLeafTargets; ++i) tables[i] = valuesOf<int64_t>(arrays.inputs[i]);
@@ -55,7 +55,7 @@ std::vector<TreeNode> readNodes(const ReferenceArrays& arrays, std::span<const d
   for (size_t i = 0; i < splits.size(); ++i) {
     const auto child = [&](size_t table) {
       const bool isLeaf = tables[table + 1][i] != 0;
-      const int64_t count = arrays.inputs[isLeaf ? kLeafTargets : kFeatures].lengthOf();
+      const int64_t count = isLeaf ? leaves : std::ssize(splits);
       return inRange(tables[table][i], 0, count - 1, "a node's child") ^ (isLeaf ? -1 : 0);
     };
     nodes.push_back({inRange(tables[kFeatures][i], 0, arrays.inputs[kX].sizeAt(1) - 1, "a node's feature"),
@@ -71,11 +71,26 @@ std::vector<TreeNode> readNodes(const ReferenceArrays& arrays, std::span<const d
   return nodes;
 }
 
+// Each leaf's first vote, and then the end of the last one's.
+std::vector<int64_t> voteStarts(const OpCall& call, const ReferenceArrays& arrays) {
+  const int64_t votes = call.input(kLeafTargets).length();
+  std::vector<int64_t> starts{0};
+  if (call.has(kVoteEnds)) {
+    for (const int64_t end : valuesOf<int64_t>(arrays.inputs[kVoteEnds]))
+      starts.push_back(inRange(end, starts.back(), votes, "the end of a leaf's votes"));
+  } else {
+    while (starts.back() < votes) starts.push_back(starts.back() + 1);
+  }
+  return starts;
+}
+
 void reference(const OpCall& call, const ReferenceArrays& arrays) {
   using enum TreeArgs::Aggregate;
   const TreeArgs args = TreeArgs::from(call.args);
   const auto members = call.has(kMembers) ? valuesOf<double>(arrays.inputs[kMembers]) : std::vector<double>();
-  const std::vector<TreeNode> nodes = readNodes(arrays, members);
+  const std::vector<int64_t> starts = voteStarts(call, arrays);
+  const int64_t leaves = std::ssize(starts) - 1;
+  const std::vector<TreeNode> nodes = readNodes(arrays, members, leaves);
   const std::vector<double> x = valuesOf<double>(arrays.inputs[kX]);
   const std::vector<int64_t> targets = valuesOf<int64_t>(arrays.inputs[kLeafTargets]);
   const std::vector<double> weights = valuesOf<double>(arrays.inputs[kLeafWeights]);
@@ -84,19 +99,21 @@ void reference(const OpCall& call, const ReferenceArrays& arrays) {
   std::vector<double> y(shape[0] * args.targets);
   std::vector<bool> reached(y.size());
   for (const int64_t root : roots) {
-    inRange(root, 0, std::ssize(nodes) - 1, "a root");
+    inRange(root, -leaves, std::ssize(nodes) - 1, "a root");
     for (int64_t row = 0; row < shape[0]; ++row) {
       int64_t at = root;
       for (size_t depth = 0; at >= 0; ++depth) {
         if (depth == nodes.size()) throw badArgument("the tree from node {} has a cycle", root);
         at = nodes[at].children[nodes[at].holds(x[row * shape[1] + nodes[at].feature]) ? 1 : 0];
       }
-      const int64_t i = row * args.targets + inRange(targets[~at], 0, args.targets - 1, "a leaf's target");
-      const double weight = weights[~at] / static_cast<double>(args.aggregate == Average ? roots.size() : 1);
-      y[i] = !reached[i] || args.aggregate < Minimum ? y[i] + weight
-             : args.aggregate == Minimum             ? std::min(y[i], weight)
-                                                     : std::max(y[i], weight);
-      reached[i] = true;
+      for (int64_t vote = starts[~at]; vote < starts[~at + 1]; ++vote) {
+        const int64_t i = row * args.targets + inRange(targets[vote], 0, args.targets - 1, "a leaf's target");
+        const double weight = weights[vote] / static_cast<double>(args.aggregate == Average ? roots.size() : 1);
+        y[i] = !reached[i] || args.aggregate < Minimum ? y[i] + weight
+               : args.aggregate == Minimum             ? std::min(y[i], weight)
+                                                       : std::max(y[i], weight);
+        reached[i] = true;
+      }
     }
   }
   storeValues(y, arrays.outputs[0]);
@@ -113,7 +130,7 @@ const OpDef tree_ensemble::kDef{
     .name = "tree_ensemble",
     .summary = "x, tables of nodes and leaves: the votes of decision trees. I: targets, aggregate",
     .minInputs = kMembers,
-    .maxInputs = kMembers + 1,
+    .maxInputs = kVoteEnds + 1,
     .infer = infer,
     .reference = reference,
 };
