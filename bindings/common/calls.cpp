@@ -15,6 +15,7 @@ static Status statusOf(ErrorKind kind) {
     case ErrorKind::Unsupported: return Status::Unsupported;
     case ErrorKind::OutOfMemory: return Status::OutOfMemory;
     case ErrorKind::Cancelled: return Status::Cancelled;
+    case ErrorKind::DeviceFailure: return Status::DeviceFailure;
     default: return Status::Internal;
   }
 }

@@ -10,7 +10,18 @@
 namespace sd::bindings {
 
 /// The numbers of spindle_status, and of the failures that Java turns into exceptions.
-enum class Status : int { Ok, BadArgument, BadShape, BadType, BadFile, Unsupported, OutOfMemory, Cancelled, Internal };
+enum class Status : int {
+  Ok,
+  BadArgument,
+  BadShape,
+  BadType,
+  BadFile,
+  Unsupported,
+  OutOfMemory,
+  Cancelled,
+  Internal,
+  DeviceFailure
+};
 
 struct Failure {
   Status status;

@@ -8,7 +8,7 @@
 
 namespace sd {
 
-enum class ErrorKind { BadArgument, BadShape, BadType, BadFile, Unsupported, OutOfMemory, Cancelled };
+enum class ErrorKind { BadArgument, BadShape, BadType, BadFile, Unsupported, OutOfMemory, Cancelled, DeviceFailure };
 
 /// Every failure that bad input can cause. The message names the place, the rule and the values.
 class Error : public std::runtime_error {

@@ -19,6 +19,8 @@ struct ModelOptions {
   std::vector<std::string> outputs;
   /// Off, nodes run as they were written, which is how rewrites are checked.
   bool optimize = true;
+  /// Ops that the device lacks run on the CPU.
+  Device device = Device::Cpu;
 };
 
 using NamedArrays = std::map<std::string, NDArray>;

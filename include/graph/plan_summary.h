@@ -29,12 +29,18 @@ struct StepSummary {
   int stage = 0;
   /// More than 1 in a loop. The figures above are those of the first call.
   int64_t calls = 1;
+  /// The model runs on another device, which has no kernel for this step.
+  bool isCpuFallback = false;
 };
 
 /// What a model runs for one input signature. Views, and values known before the run, are no steps.
 struct PlanSummary {
   std::vector<StepSummary> steps;
   int64_t arenaBytes = 0;
+  /// What one run asks of a GPU.
+  int64_t dispatches = 0;
+  int64_t barriers = 0;
+  int64_t submits = 0;
 };
 
 }  // namespace sd::graph

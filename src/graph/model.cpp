@@ -133,6 +133,7 @@ std::vector<NDArray> CompiledModel::run(InputArrays arrays, const RunOptions& ru
 Model::Model(Graph graph, const ModelOptions& options) {
   reportingOutOfMemory([&] {
     ops::checkOptions(options.kernels);
+    if (options.device != Device::Cpu) throw unsupported("this build cannot run on {}", options.device);
     const Stopwatch stopwatch;
     const FlushDenormals flush;
     const std::vector<ValueId> outputs = chooseOutputs(graph, options.outputs);

@@ -45,6 +45,18 @@ Shape smallestShape(const graph::ModelInput& input) {
   return shape;
 }
 
+template <typename Enum>
+void addChoiceOption(CLI::App& command, const std::string& flag, Enum& value, const std::vector<Enum>& choices,
+                     const std::string& help) {
+  std::vector<std::string> names;
+  for (const Enum choice : choices) names.emplace_back(toString(choice));
+  const auto store = [&value, choices, names](const CLI::results_t& given) {
+    value = choices[std::ranges::find(names, given[0]) - names.begin()];
+    return true;
+  };
+  command.add_option(flag, store, help)->check(CLI::IsMember(names))->type_name("NAME");
+}
+
 }  // namespace
 
 void addNamedOption(CLI::App& command, const std::string& flag, const std::string& valueName, const std::string& help,
@@ -74,6 +86,9 @@ void addModelArgument(CLI::App& command, std::string& path) {
 }
 
 void addKernelOptions(CLI::App& command, graph::ModelOptions& options) {
+  addChoiceOption(command, "--device", options.device, {Device::Cpu, Device::Vulkan}, "Where to run (default: cpu)");
+  addChoiceOption(command, "--precision", options.kernels.precision, {Precision::F32, Precision::BF16, Precision::F16},
+                  "How f32 values are stored and multiplied (default: f32)");
   addCountOption(command, "--threads", options.kernels.threads, ThreadPool::kMaxThreads,
                  "Threads for one run (default: the usable CPUs)");
   std::vector<std::string> names;

@@ -18,7 +18,7 @@ CLI::Option* addCountOption(CLI::App& command, const std::string& flag, int& cou
                             const std::string& help);
 
 void addModelArgument(CLI::App& command, std::string& path);
-/// --threads, --helper and --no-helper
+/// --device, --precision, --threads, --helper and --no-helper
 void addKernelOptions(CLI::App& command, graph::ModelOptions& options);
 
 /// Where a model's inputs come from.

@@ -27,7 +27,8 @@ typedef enum spindle_status {
   SPINDLE_UNSUPPORTED = 5,
   SPINDLE_OUT_OF_MEMORY = 6,
   SPINDLE_CANCELLED = 7,
-  SPINDLE_INTERNAL_ERROR = 8
+  SPINDLE_INTERNAL_ERROR = 8,
+  SPINDLE_DEVICE_FAILURE = 9
 } spindle_status;
 
 typedef int32_t spindle_dtype;

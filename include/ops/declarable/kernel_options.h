@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "execution/cpu_features.h"
+#include "execution/device.h"
 
 namespace sd::ops {
 
@@ -17,6 +18,8 @@ struct KernelOptions {
   std::string helper;
   /// Helpers never to ask.
   std::vector<std::string> disabledHelpers;
+  /// F16 needs a model on Device::Vulkan.
+  Precision precision = Precision::F32;
 
   bool operator==(const KernelOptions&) const = default;
 };
