@@ -121,7 +121,7 @@ RoiAxis::RoiAxis(const RoiAlignArgs& args, double from, double to, int64_t bins,
 
 RoiAxis::Sample RoiAxis::sample(int64_t bin, int64_t index) const {
   const float at = start_ + float(bin) * binSize_ + (float(index) + 0.5F) * binSize_ / float(samples_);
-  if (!(at >= -1 && at <= static_cast<float>(length_))) return {};
+  if (std::isnan(at) || at < -1 || at > static_cast<float>(length_)) return {};
   const auto low = static_cast<int64_t>(std::max(at, 0.0F));
   if (low >= length_ - 1) return {{length_ - 1, length_ - 1}, {1, 0}};
   const float share = std::max(at, 0.0F) - static_cast<float>(low);

@@ -207,7 +207,7 @@ std::optional<ResizeTaps> ResizeTaps::of(const OpCall& call, int index) {
   const auto last = static_cast<double>(axis.input - 1);
   for (int64_t p = 0; p < axis.output; ++p) {
     const double source = axis.source(args.coordinates, p);
-    if (args.coordinates == Coordinates::CropAndResize && !(source >= 0 && source <= last)) {
+    if (args.coordinates == Coordinates::CropAndResize && (std::isnan(source) || source < 0 || source > last)) {
       result.outside.push_back(p);
     } else if (args.mode == Interpolation::Nearest) {
       const double meant = axis.isRounded ? static_cast<float>(source) : source;

@@ -113,7 +113,8 @@ std::vector<NDArray> compute(const OpCall& call, const KernelOptions& options) {
   const Rules rules{optionalScalar<int64_t>(call, kLimit).value_or(0),
                     optionalScalar<float>(call, kOverlap).value_or(0), optionalScalar<float>(call, kThreshold),
                     call.args.b(0, false)};
-  if (!(rules.overlap >= 0 && rules.overlap <= 1)) throw badArgument("the overlap {} is not in [0, 1]", rules.overlap);
+  if (std::isnan(rules.overlap) || rules.overlap < 0 || rules.overlap > 1)
+    throw badArgument("the overlap {} is not in [0, 1]", rules.overlap);
   const auto floats = [&](size_t i) {
     return call.input(i).dtype == DataType::FLOAT32 ? call.value(i) : call.value(i).cast(DataType::FLOAT32).dup();
   };
