@@ -52,38 +52,43 @@ void slideTiles(const DepthwiseBand& band, int64_t x, int64_t end) {
   const auto inputWidth = static_cast<uint64_t>(band.width->input);
   const Activation& activation = band.epilogue.activation;
   const int64_t lanes = kNarrow ? HWY_MIN(band.channels, kLanes - 1) : kLanes;
+  // Whole cache lines, and a few of them where there is so little arithmetic that fetching sets the pace.
+  constexpr int64_t kBlockChannels = kTaps == 3 ? 64 : 16;
   for (; x < end; x += kPixels) {
     const int64_t first = x * kStride - band.width->padBefore;
-    for (int64_t next = 0; next < band.channels; next += kLanes) {
-      // The last vector steps back to end with the channels, and computes a few of them again.
-      const int64_t channel = HWY_MIN(next, band.channels - lanes);
-      const Floats bias =
-          band.epilogue.bias != nullptr ? loadFirst(band.epilogue.bias + channel, lanes) : hn::Zero(kFloats);
+    for (int64_t block = 0; block < band.channels; block += kBlockChannels) {
+      const int64_t blockEnd = HWY_MIN(block + kBlockChannels, band.channels);
       for (int64_t tap = 0; x == 0 && tap < band.taps; ++tap) {
-        __builtin_prefetch(band.weights + tap * weightStride + channel + 2 * kLanes);
+        for (int64_t i = block; i < blockEnd; i += 16)
+          __builtin_prefetch(band.weights + tap * weightStride + i + kBlockChannels + 16);
       }
-      for (const DepthwiseBand::Row& row : band.rows) {
-        Floats sums[kPixels];
-        SD_UNROLL for (int p = 0; p < kPixels; ++p) sums[p] = bias;
-        for (const DepthwiseBand::Source& source : row.sources) {
-          Floats weights[kTaps];
-          SD_UNROLL for (int t = 0; t < kTaps; ++t) weights[t] = load(source.weights + t * weightStride + channel);
-          const float* in = source.pixels + first * inputStride + channel;
-          SD_UNROLL for (int i = 0; i < kSpan; ++i) {
-            const bool mayBePadding = i < kTaps / 2 || i >= kSpan - kTaps / 2;
-            const Floats value =
-                loadFirst(mayBePadding && static_cast<uint64_t>(first + i) >= inputWidth ? kPadding : in, lanes);
-            in += inputStride;
-            asm("" : "+r"(in));  // one running pointer; a register per pixel would spill
-            SD_UNROLL for (int p = 0; p < kPixels; ++p) {
-              const int tap = i - p * kStride;
-              if (tap >= 0 && tap < kTaps) sums[p] = hn::MulAdd(value, weights[tap], sums[p]);
+      for (const DepthwiseBand::Row& row : band.rows)
+        for (int64_t next = block; next < blockEnd; next += kLanes) {
+          // The last vector steps back to end with the channels, and computes a few of them again.
+          const int64_t channel = HWY_MIN(next, band.channels - lanes);
+          const Floats bias =
+              band.epilogue.bias != nullptr ? loadFirst(band.epilogue.bias + channel, lanes) : hn::Zero(kFloats);
+          Floats sums[kPixels];
+          SD_UNROLL for (int p = 0; p < kPixels; ++p) sums[p] = bias;
+          for (const DepthwiseBand::Source& source : row.sources) {
+            Floats weights[kTaps];
+            SD_UNROLL for (int t = 0; t < kTaps; ++t) weights[t] = load(source.weights + t * weightStride + channel);
+            const float* in = source.pixels + first * inputStride + channel;
+            SD_UNROLL for (int i = 0; i < kSpan; ++i) {
+              const bool mayBePadding = i < kTaps / 2 || i >= kSpan - kTaps / 2;
+              const Floats value =
+                  loadFirst(mayBePadding && static_cast<uint64_t>(first + i) >= inputWidth ? kPadding : in, lanes);
+              in += inputStride;
+              asm("" : "+r"(in));  // one running pointer; a register per pixel would spill
+              SD_UNROLL for (int p = 0; p < kPixels; ++p) {
+                const int tap = i - p * kStride;
+                if (tap >= 0 && tap < kTaps) sums[p] = hn::MulAdd(value, weights[tap], sums[p]);
+              }
             }
           }
+          float* out = row.output + x * outputStride + channel;
+          storeActivated(activation, sums, out, outputStride, lanes);
         }
-        float* out = row.output + x * outputStride + channel;
-        storeActivated(activation, sums, out, outputStride, lanes);
-      }
     }
   }
 }
