@@ -56,6 +56,8 @@ struct Value {
   std::optional<NDArray> constant;
   /// What an output is said to be. Nothing relies on it.
   std::optional<ValueType> declared;
+  /// Training may change the constant. Running treats it like any other.
+  bool isVariable = false;
 };
 
 class Graph;
@@ -100,6 +102,10 @@ class Graph {
   /// Names must be unique. An empty name is replaced with a fresh one.
   ValueId addInput(std::string name, InputType type, std::optional<NDArray> defaultValue = std::nullopt);
   ValueId addConstant(NDArray value, std::string name = {});
+  /// A constant of floats that training may change.
+  ValueId addVariable(NDArray value, std::string name = {});
+  /// Makes a constant of floats, or the default of an input, a variable.
+  void markVariable(ValueId value);
   /// Adds a node with one output, which takes `name`.
   ValueId add(const ops::OpDef& op, std::vector<ValueId> inputs, const ops::OpArgs& args = {}, std::string name = {});
   template <typename Op>
@@ -121,6 +127,9 @@ class Graph {
                                   std::string nodeName = {});
   /// Adds the nodes of a subgraph to this graph, once, with `arguments` for its inputs. Gives its outputs.
   std::vector<ValueId> addInline(const Graph& subgraph, std::span<const ValueId> arguments);
+
+  /// Adds a node like one of another graph, with its name and subgraphs. `inputs` include the captured values.
+  std::vector<ValueId> addCopy(const Node& node, std::vector<ValueId> inputs, std::vector<std::string> outputNames);
 
   const std::vector<Value>& values() const { return values_; }
   const std::vector<Node>& nodes() const { return nodes_; }

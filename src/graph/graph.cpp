@@ -85,6 +85,21 @@ ValueId Graph::addConstant(NDArray value, std::string name) {
   return addValue({std::move(name), std::nullopt, std::move(value)});
 }
 
+ValueId Graph::addVariable(NDArray value, std::string name) {
+  if (!isFloating(value.dataType())) throw badType("a variable must hold floats, not {}", value.dataType());
+  const ValueId id = addConstant(std::move(value), std::move(name));
+  markVariable(id);
+  return id;
+}
+
+void Graph::markVariable(ValueId value) {
+  checkExists(value);
+  const std::optional<NDArray>& contents = values_[value].constant;
+  if (!contents || !isFloating(contents->dataType()))
+    throw badType("'{}' is not a constant of floats", values_[value].name);
+  values_[value].isVariable = true;
+}
+
 ValueId Graph::add(const ops::OpDef& op, std::vector<ValueId> inputs, const ops::OpArgs& args, std::string name) {
   return addNode(op, std::move(inputs), args, {std::move(name)})[0];
 }

@@ -74,6 +74,16 @@ std::vector<ValueId> Graph::addControl(const ops::OpDef& op, std::vector<ValueId
   return outputs;
 }
 
+std::vector<ValueId> Graph::addCopy(const Node& node, std::vector<ValueId> inputs,
+                                    std::vector<std::string> outputNames) {
+  expectCount("inputs", inputs.size(), node.inputs.size());
+  expectCount("outputs", outputNames.size(), node.outputs.size());
+  std::vector<ValueId> outputs = addNode(*node.op, std::move(inputs), node.args, std::move(outputNames), node.name);
+  nodes_.back().subgraphs = node.subgraphs;
+  for (const auto& subgraph : node.subgraphs) nesting_ = std::max(nesting_, subgraph->nesting_ + 1);
+  return outputs;
+}
+
 std::vector<ValueId> Graph::addInline(const Graph& subgraph, std::span<const ValueId> arguments) {
   expectCount("inputs in its subgraph", subgraph.inputs_.size(), arguments.size());
   for (const ValueId id : arguments) checkExists(id);

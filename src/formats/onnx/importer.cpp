@@ -200,6 +200,10 @@ class Importer {
       if (!attempt("tensor", name, [&] { graph_.addConstant(import_.data->read(tensor), std::string(name)); }))
         standIn(name);
     }
+    for (ValueId id = 0; id < std::ssize(graph_.values()); ++id) {
+      const std::optional<NDArray>& weights = graph_.values()[id].constant;
+      if (weights && isFloating(weights->dataType()) && weights->rankOf() > 0) graph_.markVariable(id);
+    }
     for (const sdonnx_SparseTensor* sparse : items(sdonnx_Graph_sparse_initializer, source_)) {
       const std::string name(nameOf(sparse));
       if (!attempt("sparse tensor", name, [&] { graph_.addConstant(import_.data->read(sparse), name); })) standIn(name);

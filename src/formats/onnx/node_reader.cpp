@@ -129,10 +129,6 @@ graph::Graph NodeReader::subgraph(std::string_view name) {
   return importSubgraph_(sdonnx_Attribute_g(attribute));
 }
 
-ValueId NodeReader::emitCastLike(ValueId value, ValueId like) {
-  return emit(ops::cast_like::kDef, {value, emit(ops::zero_of_type::kDef, {like})});
-}
-
 void NodeReader::finishControl(const ops::OpDef& op, const ops::OpArgs& args, std::vector<ValueId> inputs,
                                std::vector<graph::Graph> subgraphs) {
   std::vector<std::string> names;

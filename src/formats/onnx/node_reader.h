@@ -5,6 +5,7 @@
 
 #include "array/function_ref.h"
 #include "formats/onnx/model_data.h"
+#include "graph/term.h"
 
 namespace sd::formats::onnx {
 
@@ -13,7 +14,7 @@ using graph::ValueId;
 
 /// One ONNX node, as its translator sees it. It notes what the translator reads, so that whatever is left
 /// over can be refused rather than ignored.
-class NodeReader {
+class NodeReader final : public graph::TermSink {
  public:
   using Integers = SmallVector<int64_t>;
 
@@ -70,19 +71,17 @@ class NodeReader {
   /// Adds a step on the way to the node's results.
   ValueId emit(const ops::OpDef& op, std::vector<ValueId> inputs, const ops::OpArgs& args = {});
   std::vector<ValueId> emitAll(const ops::OpDef& op, std::vector<ValueId> inputs, const ops::OpArgs& args,
-                               size_t outputs);
-  ValueId emit(NDArray constant) { return graph_.addConstant(std::move(constant)); }
+                               size_t outputs) override;
+  ValueId emit(NDArray constant) override { return graph_.addConstant(std::move(constant)); }
   /// Adds the nodes of a graph attribute, with `arguments` for its inputs, and gives its outputs.
   std::vector<ValueId> emitSubgraph(std::string_view name, const std::vector<ValueId>& arguments) {
     return graph_.addInline(subgraph(name), arguments);
   }
-  /// Converts `value` to the element type that `like` will have.
-  ValueId emitCastLike(ValueId value, ValueId like);
   /// Adds the op that gives the node's first `count` results.
   void finish(const ops::OpDef& op, std::vector<ValueId> inputs, const ops::OpArgs& args = {}, size_t count = 1);
   void finish(NDArray constant);
   /// Makes a value one of the node's results, if it wants that one.
-  void finishOutput(size_t index, ValueId value);
+  void finishOutput(size_t index, ValueId value) override;
   void finishControl(const ops::OpDef& op, const ops::OpArgs& args, std::vector<ValueId> inputs,
                      std::vector<graph::Graph> subgraphs);
 

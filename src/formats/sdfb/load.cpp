@@ -107,6 +107,9 @@ class GraphReader {
       if (value.constant() == nullptr || value.input() != nullptr) continue;
       ids_[index] = graph_.addConstant(readTensor(*value.constant()), value.name()->str());
     }
+    for (int32_t index = 0; index < std::ssize(ids_); ++index) {
+      if (stored(index).is_variable()) graph_.markVariable(defined(index));
+    }
     for (const fb::Node* node : *description.nodes()) addNode(*node);
     for (const int32_t index : *description.outputs()) {
       const fb::InputType* declared = stored(index).declared();

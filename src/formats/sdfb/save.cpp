@@ -92,7 +92,8 @@ class GraphWriter {
       const Offset<fb::Tensor> constant = value.constant ? write(*value.constant) : 0;
       const Offset<fb::InputType> input = value.input ? write(*value.input) : 0;
       const Offset<fb::InputType> declared = value.declared ? write(*value.declared) : 0;
-      values.push_back(fb::CreateValue(builder_, builder_.CreateString(value.name), input, constant, declared));
+      values.push_back(
+          fb::CreateValue(builder_, builder_.CreateString(value.name), input, constant, declared, value.isVariable));
     }
     return values;
   }
