@@ -30,7 +30,12 @@ void runOpInto(Call& call) {
 void assign(Call& call) {
   const NDArray source = call.array();
   auto targets = call.outputs(/*readsOldContents=*/false);
-  withEnoughStack([&] { targets.arrays[0].assign(source); });
+  withEnoughStack([&] {
+    NDArray& target = targets.arrays[0];
+    // The op has fast kernels, and NDArray::assign() converts.
+    const bool isPlainCopy = source.dataType() == target.dataType() && source.shape() == target.shape();
+    isPlainCopy ? ops::copy().execute({&source}, {&target}) : void(target.assign(source));
+  });
 }
 
 // Views are worked out on an array of bytes that is never read.

@@ -6,6 +6,7 @@
 #include "array/memory.h"
 #include "array/ndarray_factory.h"
 #include "common/calls.h"
+#include "staging.h"
 
 namespace sd::jni {
 namespace {
@@ -112,8 +113,10 @@ NDArray Call::readArray(DataType dtype, Use use) {
 NDArray Call::readHeapArray(const TensorDesc& desc, Use use) {
   const ByteRange range = desc.byteRange();
   const int64_t size = sizeOf(desc.dtype);
+  const std::shared_ptr<std::byte> copy = borrowStaging(range.end - range.begin);
+  const TensorDesc flat = TensorDesc::dense({desc.dtype, {(range.end - range.begin) / size}});
   const Stretch stretch{static_cast<jsize>(integer()), static_cast<jsize>(integer()),
-                        NDArray::allocate({desc.dtype, {(range.end - range.begin) / size}})};
+                        NDArray::borrow(copy.get(), flat, copy)};
   if (use != Use::Write) transfer(stretch, /*toJava=*/false);
   if (use != Use::Read) written_.push_back(stretch);
   return stretch.elements.view(desc, -range.begin / size);
@@ -126,7 +129,7 @@ NDArray Call::readDirectArray(const TensorDesc& desc, Use use) {
   if (use != Use::Read || !needsPrivateCopy(desc.dtype, bytes)) return NDArray::borrow(first, desc);
   std::shared_ptr<std::byte> owner;
   std::byte* copy = reserve(bytes);
-  if (copy == nullptr) copy = (owner = allocateBytes(bytes)).get();
+  if (copy == nullptr) copy = (owner = borrowStaging(bytes)).get();
   std::memcpy(copy, first + range.begin, bytes);
   for (int64_t i = 0; desc.dtype == DataType::BOOL && i < bytes; ++i) copy[i] = std::byte{copy[i] != std::byte{0}};
   return NDArray::borrow(copy - range.begin, desc, std::move(owner));

@@ -24,8 +24,7 @@ void loadGraph(Call& call) {
 
 void addChunk(Call& call) {
   auto& chunks = call.object<Chunks>();
-  const NDArray chunk = call.array();
-  chunks.push_back(chunk.isSoleOwner() ? chunk : chunk.dup());
+  chunks.push_back(call.array().dup());
 }
 
 void parseChunks(Call& call) {

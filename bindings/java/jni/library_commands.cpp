@@ -4,6 +4,7 @@
 #include "ops/declarable/kernel.h"
 #include "ops/declarable/registry.h"
 #include "stack.h"
+#include "staging.h"
 
 namespace sd::jni {
 namespace {
@@ -43,6 +44,7 @@ std::span<const Command> libraryCommands() {
       {"LOAD_HELPERS", loadHelpers},
       {"LIST_OPS", listOps},
       {"ALLOCATED_BYTES", [](Call& call) { call.put(allocatedBytes()); }},
+      {"RELEASE_STAGING", [](Call&) { releaseStaging(); }},
       {"FREE", [](Call& call) { freeObject(call.integer()); }},
   };
   return kCommands;

@@ -79,6 +79,11 @@ final class Layout {
     return true;
   }
 
+  /** Whether copying the stretch that it runs through would cost more than gathering its elements. */
+  boolean isThin() {
+    return span > 4 * length + 64;
+  }
+
   /** Whether some axis shows one element several times. */
   boolean repeats() {
     for (int axis = 0; axis < shape.length; axis++) {
@@ -147,7 +152,7 @@ final class Layout {
 
   /** Copies between two Java arrays of one type, whose layouts have one shape. */
   static void copy(Object source, Layout from, Object target, Layout to) {
-    if (from.isDense('c') && to.isDense('c')) {
+    if (from.isDense('c') && to.isDense('c') || from.isDense('f') && to.isDense('f')) {
       System.arraycopy(source, from.offset, target, to.offset, (int) from.length);
     } else if (from.length > 0) {
       copy(0, source, from, from.offset, target, to, to.offset);

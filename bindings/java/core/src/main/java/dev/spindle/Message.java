@@ -184,8 +184,7 @@ final class Message implements AutoCloseable {
     if (array.dataType().bytes() == 0) {
       return putObjects(array);
     }
-    // Copying the stretch that a thin view runs through would cost more than gathering its elements.
-    if (layout.span > 4 * layout.length + CACHE_LINE && !(elements instanceof Memory)) {
+    if (layout.isThin() && !(elements instanceof Memory)) {
       NDArray dense = array.dup();
       return putElements(dense.dataType(), dense.elements(), dense.layout(), false);
     }

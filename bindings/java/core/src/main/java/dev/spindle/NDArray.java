@@ -14,6 +14,9 @@ import java.util.List;
 public final class NDArray extends Maths<NDArray> implements AutoCloseable {
   private record Sequence(DataType itemType, List<NDArray> items) {}
 
+  /** Up to this many elements are rearranged sooner in Java than by the engine. */
+  private static final int FEW = 1024;
+
   private final DataType type;
   private final Layout layout;
   /** A Java array, a Memory or a Sequence; null once closed. */
@@ -308,12 +311,13 @@ public final class NDArray extends Maths<NDArray> implements AutoCloseable {
     }
     Layout dense = Layout.dense(order, layout.shape);
     NDArray copy = new NDArray(type, type.newArray(dense.span), dense);
-    if (!(values instanceof Memory memory)) {
-      Layout.copy(values, layout, copy.elements, dense);
-    } else if (layout.isDense(order) && type != DataType.BOOL) {
+    boolean straight = layout.isDense(order);
+    if (values instanceof Memory memory && straight && type != DataType.BOOL) {
       memory.read(layout.offset, copy.elements, 0, dense.span);
-    } else {
+    } else if (values instanceof Memory || !straight && type.bytes() > 0 && !layout.isThin() && length() > FEW) {
       copy.assign(this);
+    } else {
+      Layout.copy(values, layout, copy.elements, dense);
     }
     return copy;
   }

@@ -31,7 +31,14 @@ public final class Spindle {
     return Library.load();
   }
 
-  /** The native memory that models, graphs and running calls hold now. Mapped files do not count. */
+  /** Frees the blocks that large heap arrays are copied through. Up to 128 MiB of them are kept for later calls. */
+  public static void releaseSpareMemory() {
+    try (Message message = Message.take()) {
+      message.send(Command.RELEASE_STAGING);
+    }
+  }
+
+  /** The native memory that models, graphs, running calls and spare blocks hold now. Mapped files do not count. */
   public static long nativeBytes() {
     Handle.closeForgotten();
     try (Message message = Message.take()) {

@@ -141,6 +141,7 @@ class ModelTest {
   @Test
   void aRunFinishesOrThrowsWhenItsModelIsClosed() throws Exception {
     NDArray ones = NDArray.zeros(DataType.FLOAT32, 64, 256).assign(1);
+    Spindle.releaseSpareMemory();
     long before = Spindle.nativeBytes();
     for (int round = 0; round < 10; round++) {
       Model model = Fixtures.deep(4);
@@ -154,6 +155,7 @@ class ModelTest {
         }
       }));
     }
+    Spindle.releaseSpareMemory();
     assertTrue(Spindle.nativeBytes() - before < 1 << 20, "the last run frees the model");
   }
 

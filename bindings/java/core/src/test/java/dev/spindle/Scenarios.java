@@ -101,6 +101,7 @@ final class Scenarios {
       Model.load(folder.resolve("m.sdfb"));
       assertTrue(Spindle.nativeBytes() < 700 << 20, "after " + i + " loads of 32 MiB");
     }
+    Spindle.releaseSpareMemory();
     collectUntil(() -> Spindle.nativeBytes() < 1 << 20);
   }
 

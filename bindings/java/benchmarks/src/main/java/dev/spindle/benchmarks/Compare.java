@@ -26,6 +26,7 @@ import org.openjdk.jmh.runner.options.VerboseMode;
  */
 public final class Compare {
   private static final int ROUNDS = Integer.parseInt(System.getenv().getOrDefault("SPINDLE_ROUNDS", "3"));
+  private static final int MIDDLE = (ROUNDS - 1) / 2;
 
   private interface Turn {
     double microseconds() throws IOException, RunnerException;
@@ -56,8 +57,10 @@ public final class Compare {
         }
         case "embed" -> {
           Embedding.prepare();
-          compare.pair("embed", "embed",
-              options -> options.mode(Mode.SingleShotTime).warmupIterations(1).measurementIterations(2));
+          for (String executor : valuesOf(Embedding.Peer.class, "executor")) {
+            compare.pair("embed " + executor, "embed", options -> options.param("executor", executor)
+                .mode(Mode.SingleShotTime).warmupIterations(1).measurementIterations(1));
+          }
         }
         case "suite" -> {
           for (String name : valuesOf(SuiteModel.class, "name")) {
@@ -100,8 +103,8 @@ public final class Compare {
       times[1][round] = peer.microseconds();
     }
     Stream.of(times).forEach(Arrays::sort);
-    System.out.printf(Locale.ROOT, "| %s | %.3f | %.3f | %.2f |%n", label, times[0][ROUNDS / 2], times[1][ROUNDS / 2],
-        times[1][ROUNDS / 2] / times[0][ROUNDS / 2]);
+    System.out.printf(Locale.ROOT, "| %s | %.3f | %.3f | %.2f |%n", label, times[0][MIDDLE], times[1][MIDDLE],
+        times[1][MIDDLE] / times[0][MIDDLE]);
   }
 
   private static double jmh(String method, UnaryOperator<ChainedOptionsBuilder> change) throws RunnerException {

@@ -10,6 +10,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import org.openjdk.jmh.annotations.Benchmark;
+import org.openjdk.jmh.annotations.Param;
 import org.openjdk.jmh.annotations.Scope;
 import org.openjdk.jmh.annotations.Setup;
 import org.openjdk.jmh.annotations.State;
@@ -62,7 +63,17 @@ public class Embedding {
   /** LangChain4j's side. */
   @State(Scope.Thread)
   public static class Peer {
-    final EmbeddingModel model = new AllMiniLmL6V2EmbeddingModel();
+    /** Its default runs a text on each core. The other way runs one text at a time on all of them. */
+    @Param({"default", "serial"})
+    public String executor;
+
+    EmbeddingModel model;
+
+    @Setup
+    public void open() {
+      model = executor.equals("serial") ? new AllMiniLmL6V2EmbeddingModel(Runnable::run)
+          : new AllMiniLmL6V2EmbeddingModel();
+    }
   }
 
   @Benchmark

@@ -6,7 +6,6 @@ import dev.spindle.ModelOptions;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import org.apache.spark.SparkFiles;
 import org.apache.spark.TaskContext;
 import org.apache.spark.util.TaskCompletionListener;
 
@@ -19,11 +18,10 @@ final class ExecutorModels {
   private ExecutorModels() {}
 
   /** A handle that lasts as long as the running task, and uses as many threads as that has CPUs. */
-  static synchronized Model forTask(String fileName, ModelOptions options) {
+  static synchronized Model forTask(Shipment shipment, ModelOptions options) {
     TaskContext task = TaskContext.get();
-    // Spark never writes to a file that it has fetched, so it can be mapped.
     ModelDescription description =
-        new ModelDescription(SparkFiles.get(fileName), options.threads(task.cpus()).mapFile(true));
+        new ModelDescription(shipment.receive().toString(), options.threads(task.cpus()).mapFile(true));
     if (KEPT.get(description) == null) {
       KEPT.put(description, description.open());
       loads++;

@@ -25,7 +25,7 @@ import org.apache.spark.sql.RowFactory;
  * Runs the model over one partition, and keeps the rows' order. Of each window of rows, those with the same shapes
  * share a run. It holds no native handle, so it can be serialised.
  */
-record PartitionRunner(String fileName, ModelOptions options, List<String> inputColumns, List<String> inputNames,
+record PartitionRunner(Shipment shipment, ModelOptions options, List<String> inputColumns, List<String> inputNames,
     List<String> outputNames, String idColumn, int batchSize) implements MapPartitionsFunction<Row, Row> {
 
   private record Pending(long number, Row row, List<NDArray> inputs, Object[] cells) {}
@@ -36,7 +36,7 @@ record PartitionRunner(String fileName, ModelOptions options, List<String> input
   }
 
   private final class Results implements Iterator<Row> {
-    private final Model model = ExecutorModels.forTask(fileName, options.outputs(outputNames.toArray(new String[0])));
+    private final Model model = ExecutorModels.forTask(shipment, options.outputs(outputNames.toArray(new String[0])));
     private final List<ValueInfo> inputs =
         inputNames.stream().map(name -> SpindleTransformer.named(model.inputs(), name)).toList();
     /** The batch size that the model insists on, or -1. */

@@ -10,12 +10,10 @@ import java.io.OutputStream;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.Collections;
 import java.util.HashMap;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
 import java.util.WeakHashMap;
 import java.util.stream.LongStream;
 import org.apache.hadoop.fs.FileStatus;
@@ -33,7 +31,7 @@ final class ShippedModel {
   private final List<ValueInfo> inputs;
   private final List<ValueInfo> outputs;
   private final boolean mixesRows;
-  private final Set<SparkContext> receivers = Collections.newSetFromMap(new WeakHashMap<>());
+  private final Map<SparkContext, Shipment> shipments = new WeakHashMap<>();
 
   private ShippedModel(Path original) throws IOException {
     file = Files.createTempFile("spindle-", ".sdfb");
@@ -90,13 +88,8 @@ final class ShippedModel {
     }).toList();
   }
 
-  /** Gives the name under which executors find the file. */
-  synchronized String sendThrough(SparkContext context) {
-    if (!receivers.contains(context)) {
-      context.addFile(file.toUri().toString());
-      receivers.add(context);
-    }
-    return file.getFileName().toString();
+  synchronized Shipment sendThrough(SparkContext context) {
+    return shipments.computeIfAbsent(context, first -> Shipment.of(file, context));
   }
 
   List<ValueInfo> inputs() {

@@ -64,7 +64,6 @@ class ClusterTest {
       }
       assertFalse(lines.get((int) FATAL_ROW).endsWith(" " + victim));
       assertTrue(lines.stream().map(line -> line.split(" ")[4]).distinct().count() >= 2);
-      assertEquals(1, spark.sparkContext().listFiles().size());
     }
   }
 }
