@@ -20,12 +20,16 @@ bool parseBool(Text text) {
   return text == "true";
 }
 
-Isa parseIsa(Text text) {
-  for (const Isa isa : availableIsas()) {
-    if (toString(isa) == text) return isa;
+template <typename Choices>
+auto parseChoice(Text text, const Choices& choices) {
+  for (const auto choice : choices) {
+    if (toString(choice) == text) return choice;
   }
-  throw badArgument("'{}' is not among this machine's instruction sets, {}", text, availableIsas());
+  throw badArgument("'{}' is none of {}", text, choices);
 }
+
+constexpr Device kDevices[] = {Device::Cpu, Device::Vulkan};
+constexpr Precision kPrecisions[] = {Precision::F32, Precision::BF16, Precision::F16};
 
 struct Option {
   Text key;
@@ -35,7 +39,10 @@ Text toString(const Option& option) { return option.key; }
 
 constexpr Option kOptions[] = {
     {"threads", [](ModelOptions& options, Text value) { options.kernels.threads = parseInteger(value); }},
-    {"isa", [](ModelOptions& options, Text value) { options.kernels.isa = parseIsa(value); }},
+    {"isa", [](ModelOptions& options, Text value) { options.kernels.isa = parseChoice(value, availableIsas()); }},
+    {"device", [](ModelOptions& options, Text value) { options.device = parseChoice(value, kDevices); }},
+    {"precision",
+     [](ModelOptions& options, Text value) { options.kernels.precision = parseChoice(value, kPrecisions); }},
     {"helper", [](ModelOptions& options, Text value) { options.kernels.helper = value; }},
     {"disabled_helper", [](ModelOptions& options, Text value) { options.kernels.disabledHelpers.emplace_back(value); }},
     {"output", [](ModelOptions& options, Text value) { options.outputs.emplace_back(value); }},

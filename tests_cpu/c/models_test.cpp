@@ -122,6 +122,7 @@ TEST_F(CModel, ProfilesTheKernelsThatItsOptionsChoose) {
   ASSERT_OK(spindle_options_create(options.out()));
   EXPECT_STATUS(spindle_options_set(options, "thread", "1"), SPINDLE_BAD_ARGUMENT, "threads");
   EXPECT_STATUS(spindle_options_set(options, "threads", "two"), SPINDLE_BAD_ARGUMENT, "'two'");
+  EXPECT_STATUS(spindle_options_set(options, "precision", "f8"), SPINDLE_BAD_ARGUMENT, "[f32,bf16,f16]");
   ASSERT_OK(spindle_options_set(options, "helper", "reference"));
   ASSERT_OK(spindle_options_set(options, "optimize", "false"));
   Model plain;

@@ -181,7 +181,7 @@ spindle_status spindle_array_to_dlpack(const spindle_array* array, struct DLMana
 /* Options of models and eager ops. NULL stands for the defaults. */
 
 spindle_status spindle_options_create(spindle_options** out);
-/* Keys: threads, isa, helper, disabled_helper (repeatable), output (repeatable), optimize. */
+/* Keys: threads, isa, device, precision, helper, disabled_helper (repeatable), output (repeatable), optimize. */
 spindle_status spindle_options_set(spindle_options* options, const char* key, const char* value);
 void spindle_options_release(spindle_options* options);
 

@@ -15,7 +15,6 @@ final class Handle extends PhantomReference<Object> {
   private static final int CLOSED = 1;
   private static final int USER = 2;
   private static final long FEWEST_BYTES_TO_COLLECT = 512L << 20;
-  private static final long QUEUE_WAIT_MILLIS = 20;
   private static final ReferenceQueue<Object> FORGOTTEN = new ReferenceQueue<>();
   private static final Set<Handle> OPEN = ConcurrentHashMap.newKeySet();
   private static volatile long bytesToCollect = FEWEST_BYTES_TO_COLLECT;
@@ -80,13 +79,8 @@ final class Handle extends PhantomReference<Object> {
       return;
     }
     System.gc();
-    try {
-      for (Reference<?> handle = FORGOTTEN.remove(QUEUE_WAIT_MILLIS); handle != null; handle = FORGOTTEN.poll()) {
-        ((Handle) handle).close();
-      }
-    } catch (InterruptedException interrupted) {
-      Thread.currentThread().interrupt();
-    }
+    // They reach the queue only some time later.
+    OPEN.stream().filter(handle -> handle.refersTo(null)).forEach(Handle::close);
     bytesToCollect = Math.max(FEWEST_BYTES_TO_COLLECT, 2 * Spindle.nativeBytes());
   }
 }

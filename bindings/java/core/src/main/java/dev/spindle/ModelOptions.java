@@ -33,6 +33,16 @@ public final class ModelOptions implements Serializable {
     return set("threads", Integer.toString(count));
   }
 
+  /** Where the model runs: "cpu" or "vulkan". */
+  public ModelOptions device(String name) {
+    return set("device", name);
+  }
+
+  /** How f32 values may be stored and multiplied inside the model: "f32", "bf16" or "f16". */
+  public ModelOptions precision(String name) {
+    return set("precision", name);
+  }
+
   /** Any values of the graph to give as outputs, by name. */
   public ModelOptions outputs(String... names) {
     return set("output", names);

@@ -18,6 +18,7 @@ public class SpindleException extends RuntimeException {
       case 5 -> new Unsupported(message);
       case 6 -> new OutOfMemory(message);
       case 7 -> new Cancelled(message);
+      case 9 -> new DeviceFailure(message);
       default -> new SpindleException(message);
     };
   }
@@ -81,6 +82,15 @@ public class SpindleException extends RuntimeException {
     private static final long serialVersionUID = 1L;
 
     Cancelled(String message) {
+      super(message);
+    }
+  }
+
+  /** A GPU is missing or was lost. The CPU still works. */
+  public static final class DeviceFailure extends SpindleException {
+    private static final long serialVersionUID = 1L;
+
+    DeviceFailure(String message) {
       super(message);
     }
   }

@@ -70,7 +70,7 @@ class ModelTest {
   void loadsFromAPathABufferAStreamAZipAndTheClassPath(@TempDir Path folder) throws IOException {
     byte[] bytes = Files.readAllBytes(DIGITS);
     assertReadsATwo(Model.load(DIGITS));
-    assertReadsATwo(Model.load(DIGITS, ModelOptions.DEFAULT.mapFile(true).threads(1)));
+    assertReadsATwo(Model.load(DIGITS, ModelOptions.DEFAULT.mapFile(true).threads(1).device("cpu").precision("f32")));
     assertReadsATwo(
         Model.load(ByteBuffer.allocateDirect(bytes.length + 9).put(5, bytes).position(5).limit(5 + bytes.length)));
     assertReadsATwo(Model.load(new ByteArrayInputStream(bytes)));
