@@ -9,6 +9,7 @@
 #include "execution/cancellation.h"
 #include "graph/graph.h"
 #include "graph/plan_summary.h"
+#include "helpers/device_array.h"
 #include "ops/declarable/kernel_options.h"
 
 namespace sd::graph {
@@ -24,6 +25,7 @@ struct ModelOptions {
 };
 
 using NamedArrays = std::map<std::string, NDArray>;
+using NamedDeviceArrays = std::map<std::string, DeviceArray>;
 
 struct ModelInput {
   std::string name;
@@ -82,6 +84,10 @@ class Model {
   std::vector<NDArray> run(std::span<const NDArray* const> inputs) const;
   NamedArrays run(const NamedArrays& inputs, const RunOptions& options) const;
   std::vector<NDArray> run(std::span<const NDArray* const> inputs, const RunOptions& options) const;
+
+  /// For a model on Device::Vulkan: the inputs and the results stay on the device. A model of several stages, or one
+  /// that needs an input on the CPU, still takes them through the host. RunOptions::outputs must be empty.
+  NamedDeviceArrays runOnDevice(const NamedDeviceArrays& inputs, const RunOptions& options = {}) const;
 
   /// Infers the outputs' types for inputs like these, and plans that shape ahead of its first run.
   /// A model of several stages has to be run for that, and for describe().

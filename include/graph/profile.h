@@ -43,6 +43,12 @@ struct Profile {
   double floorSeconds = 0;
   int64_t arenaBytes = 0;
   int64_t weightBytes = 0;
+  /// Empty for a model on the CPU. A device's steps run one at a time between its own timestamps, and have no floor.
+  std::string device;
+  /// As in PlanSummary.
+  int64_t dispatches = 0;
+  int64_t barriers = 0;
+  int64_t submits = 0;
 };
 
 /// Times each step over `runs` runs, or with 0 over about a second, after warming up.

@@ -1,6 +1,7 @@
 #include "graph/execution.h"
 
 #include "array/ndarray_factory.h"
+#include "graph/device/run.h"
 #include "graph/evaluate.h"
 #include "graph/trace.h"
 #include "ops/declarable/sequences.h"
@@ -28,7 +29,7 @@ std::vector<NDArray> Execution::run(InputArrays inputs) {
   if (!options_.outputs.empty()) chooseTargets(inputs);
   std::vector<NDArray> results;
   if (model_.stages.only != nullptr) {
-    throwIfStopped();
+    throwIfStopped(options_);
     runProgram(*model_.stages.only, inputs, results);
     if (options_.outputs.empty()) return results;
   } else {
@@ -118,7 +119,7 @@ void Execution::release(std::span<const Register> registers) {
 }
 
 void Execution::runRoutine(const Routine& routine) {
-  throwIfStopped();
+  throwIfStopped(options_);
   for (const Stage& stage : routine.stages) runStage(stage);
 }
 
@@ -141,7 +142,7 @@ void Execution::runStage(const Stage& stage) {
 }
 
 void Execution::runNode(const Stage& stage, std::vector<NDArray>& results) {
-  throwIfStopped();
+  throwIfStopped(options_);
   try {
     if (!stage.routines.empty()) {
       results = runControl(stage, *this);
@@ -182,9 +183,14 @@ void Execution::runProgram(const Stage& stage, InputArrays inputs, std::vector<N
     slot.plan = model_.planFor(*stage.program, inputs);
     slot.arena = nullptr;
   }
-  if (slot.arena == nullptr) state_.pointAtArena(slot);
   const Plan& plan = *slot.plan;
   makeResults(stage, plan, inputs, results);
+  if (plan.device) {
+    DeviceRun run(plan, state_.device, options_);
+    if (trace_ != nullptr) run.traceInto(*trace_, trace_->rowsOfPlan(stage, plan, inputs));
+    return run.fromHost(inputs, results);
+  }
+  if (slot.arena == nullptr) state_.pointAtArena(slot);
   for (const auto& [entry, input, offset] : plan.inInputs) slot.addresses[entry] = inputs[input]->buffer() + offset;
   for (const auto& [entry, result, offset] : plan.inResults) slot.addresses[entry] = results[result].buffer() + offset;
   runSteps(stage, slot, inputs);
@@ -234,7 +240,7 @@ void Execution::runSteps(const Stage& stage, const RunState::Slot& slot, InputAr
       for (; i < count; ++i) runStep(i);
     }
     for (double start = trace_ != nullptr ? trace_->now() : 0; i < count; ++i) {
-      throwIfStopped();
+      throwIfStopped(options_);
       runStep(i);
       if (trace_ != nullptr) start = trace_->record(firstRow + i, start, trace_->now());
     }
@@ -244,11 +250,11 @@ void Execution::runSteps(const Stage& stage, const RunState::Slot& slot, InputAr
   }
 }
 
-void Execution::throwIfStopped() const {
-  if (options_.cancellation != nullptr && options_.cancellation->isCancelled()) {
+void throwIfStopped(const RunOptions& options) {
+  if (options.cancellation != nullptr && options.cancellation->isCancelled()) {
     throw Error(ErrorKind::Cancelled, "the run was cancelled");
   }
-  if (options_.deadline && std::chrono::steady_clock::now() >= *options_.deadline) {
+  if (options.deadline && std::chrono::steady_clock::now() >= *options.deadline) {
     throw Error(ErrorKind::Cancelled, "the run passed its deadline");
   }
 }

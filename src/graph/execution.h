@@ -32,7 +32,6 @@ class Execution {
   void runSteps(const Stage& stage, const RunState::Slot& slot, InputArrays inputs);
   void runNode(const Stage& stage, std::vector<NDArray>& results);
   bool appendInPlace(const Stage& stage, std::vector<NDArray>& results);
-  void throwIfStopped() const;
 
   CompiledModel& model_;
   RunState& state_;
@@ -43,6 +42,8 @@ class Execution {
   /// The caller's outputs that kernels may write into, and null for the others.
   SmallVector<const NDArray*> targets_;
 };
+
+void throwIfStopped(const RunOptions& options);
 
 /// Runs a stage whose node has subgraphs.
 std::vector<NDArray> runControl(const Stage& stage, Execution& execution);

@@ -43,6 +43,12 @@ std::vector<ModelOutput> outputsOf(const Graph& graph, const std::vector<ValueId
   return outputs;
 }
 
+ops::KernelOptions cpuOptions(const ModelOptions& model) {
+  ops::KernelOptions options = model.kernels;
+  if (model.device != Device::Cpu) options.precision = Precision::F32;
+  return options;
+}
+
 // Arrays that stand for inputs of fixed shape, for planning alone; nothing if a plan needs more than their types.
 std::optional<NamedArrays> placeholders(const CompiledModel& model) {
   static constexpr int64_t kNeverRead = 0;
@@ -61,12 +67,13 @@ std::optional<NamedArrays> placeholders(const CompiledModel& model) {
 }  // namespace
 
 CompiledModel::CompiledModel(Graph graph, const std::vector<ValueId>& chosen, const ModelOptions& modelOptions)
-    : options(modelOptions.kernels),
+    : options(cpuOptions(modelOptions)),
       inputs(inputsOf(graph)),
       outputs(outputsOf(graph, chosen)),
       outputNames(namesOf(graph, chosen)),
-      weights(options),
-      lowered(lower(std::move(graph), chosen, modelOptions, weights)),
+      deviceWeights(DeviceWeights::openFor(modelOptions)),
+      weights(options, deviceWeights.get()),
+      lowered(lower(std::move(graph), chosen, {.kernels = options, .optimize = modelOptions.optimize}, weights)),
       stages(cutIntoStages(lowered, weights, options)),
       plans(stages.count) {}
 
@@ -132,8 +139,7 @@ std::vector<NDArray> CompiledModel::run(InputArrays arrays, const RunOptions& ru
 
 Model::Model(Graph graph, const ModelOptions& options) {
   reportingOutOfMemory([&] {
-    ops::checkOptions(options.kernels);
-    if (options.device != Device::Cpu) throw unsupported("this build cannot run on {}", options.device);
+    ops::checkOptions(cpuOptions(options));
     const Stopwatch stopwatch;
     const FlushDenormals flush;
     const std::vector<ValueId> outputs = chooseOutputs(graph, options.outputs);
@@ -206,8 +212,9 @@ std::vector<PackedWeight> Model::packedWeights() const {
 }
 
 MemoryUse Model::memoryUse() const {
-  return {impl_->weights.bytes(), impl_->states.idleArenaBytes() + impl_->results.idleBytes(),
-          static_cast<int64_t>(impl_->plans.size()), impl_->plansMade};
+  return {impl_->weights.bytes() + (impl_->deviceWeights ? impl_->deviceWeights->bytes() : 0),
+          impl_->states.idleArenaBytes() + impl_->results.idleBytes(), static_cast<int64_t>(impl_->plans.size()),
+          impl_->plansMade};
 }
 
 void Model::releaseSpareMemory() const {

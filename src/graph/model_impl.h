@@ -3,6 +3,7 @@
 #include <atomic>
 #include <new>
 
+#include "graph/device/weights.h"
 #include "graph/model.h"
 #include "graph/plan_cache.h"
 #include "graph/result_pool.h"
@@ -33,10 +34,13 @@ class CompiledModel {
   std::shared_ptr<const Plan> planFor(const Program& program, InputArrays arrays);
   std::vector<NDArray> run(InputArrays arrays, const RunOptions& runOptions, Trace* trace = nullptr);
 
+  /// For all that runs on the CPU.
   const ops::KernelOptions options;
   std::vector<ModelInput> inputs;
   std::vector<ModelOutput> outputs;
   std::vector<std::string> outputNames;
+  /// Null on the CPU.
+  std::unique_ptr<DeviceWeights> deviceWeights;
   WeightStore weights;
   Lowered lowered;
   const Stages stages;

@@ -6,6 +6,8 @@
 
 namespace sd::graph {
 
+struct DevicePlan;
+
 /// A program bound to one signature. It never changes, and holds nothing that a run writes.
 struct Plan {
   struct Step {
@@ -51,6 +53,9 @@ struct Plan {
   std::vector<Result> results;
   /// Values computed while planning that steps read, or that are results.
   std::vector<NDArray> computed;
+  /// Set for a model on a device. The steps above are then those that fall back to the CPU, and their arena is the
+  /// staging buffer.
+  std::shared_ptr<const DevicePlan> device;
   /// An estimate of the memory that the plan itself takes.
   int64_t bytes = 0;
 };

@@ -1,37 +1,24 @@
 #include <utility>
 
 #include "graph/arena_layout.h"
-#include "graph/plan.h"
-#include "graph/schedule.h"
+#include "graph/binder.h"
+#include "graph/device/planner.h"
 #include "graph/step_summary.h"
 
 namespace sd::graph {
 namespace {
 
-// A step's share of its plan's memory, the kernel's closure included.
-constexpr int64_t kBytesPerStep = 512;
-// The same for an input, a result or a known value, apart from its elements.
-constexpr int64_t kBytesPerArray = 384;
-
 using Home = Schedule::Home;
-using Task = Schedule::Task;
-using Tensor = Schedule::Tensor;
 
 // Binds a schedule's tasks in order, and gives each array its address on the way.
-class Binder final : ops::WeightPacker {
+class CpuBinder final : Binder {
  public:
-  Binder(const Program& program, WeightStore& weights, const Schedule& schedule, Plan& plan, PlanSummary* summary)
-      : program_(program),
-        weights_(weights),
-        schedule_(schedule),
-        plan_(plan),
-        summary_(summary),
-        lives_(schedule.buffers.size()) {}
+  using Binder::Binder;
 
   // Adds to `refused` the fused instructions that found no kernel; the plan is then of no use.
   void run(std::span<const ValueId> results, Refused& refused) {
-    plan_.results.reserve(results.size());
-    for (int32_t i = 0; i < std::ssize(results); ++i) plan_.results.push_back(describeResult(results, i));
+    describeResults(results);
+    lives_.resize(schedule_.buffers.size());
     for (const Task& task : schedule_.tasks) {
       forEachArenaBuffer(task, [&](int32_t buffer) { lives_[buffer].lastUse = &task; });
     }
@@ -69,38 +56,6 @@ class Binder final : ops::WeightPacker {
     }
   }
 
-  // Values computed for this plan are packed for it alone.
-  std::shared_ptr<const std::byte> pack(const NDArray& source, std::string_view recipe, int64_t bytes,
-                                        Fill fill) override {
-    for (const ValueId id : boundInputs_) {
-      if (id != kNoValue && schedule_.tensors[id].isConstant() && schedule_.tensors[id].known == &source) {
-        return weights_.pack(schedule_.tensors[id].weight, recipe, bytes, fill);
-      }
-    }
-    std::shared_ptr<std::byte> packed = allocateBytes(bytes);
-    fill(source, packed.get());
-    plan_.bytes += bytes;
-    return packed;
-  }
-
-  std::optional<ops::Kernel> bind(const Task& task, std::vector<ops::Refusal>* refusals) {
-    boundInputs_ = schedule_.inputsOf(task);
-    SmallVector<ops::Operand> operands;
-    for (const ValueId id : boundInputs_) {
-      operands.push_back(id == kNoValue ? ops::Operand{}
-                                        : ops::Operand{schedule_.tensors[id].desc, schedule_.tensors[id].known});
-    }
-    std::span<const TensorDesc> outputs(schedule_.tensors[schedule_.outputsOf(task)[0]].desc, 1);
-    std::vector<TensorDesc> several;
-    if (task.outputCount > 1) {
-      for (const ValueId id : schedule_.outputsOf(task)) several.push_back(*schedule_.tensors[id].desc);
-      outputs = several;
-    }
-    if (task.isCopy) return ops::bindCopy(*operands[0].desc, outputs[0], program_.options());
-    const Node& node = *task.instruction->node;
-    return ops::bindKernel({*node.op, node.args, operands}, outputs, program_.options(), this, refusals);
-  }
-
   bool isSlowerThanItsParts(const Task& task, const ops::Kernel& kernel) const {
     constexpr std::string_view kReference = "reference";
     return !task.isCopy && !task.instruction->unfused.empty() && kernel.name == kReference &&
@@ -109,7 +64,7 @@ class Binder final : ops::WeightPacker {
 
   bool addStep(const Task& task) {
     std::vector<ops::Refusal> refusals;
-    std::optional<ops::Kernel> kernel = bind(task, summary_ != nullptr ? &refusals : nullptr);
+    std::optional<ops::Kernel> kernel = bindOnCpu(task, summary_ != nullptr ? &refusals : nullptr);
     if (!kernel && task.instruction->unfused.empty()) throw unsupported("no kernel takes these inputs");
     if (!kernel || isSlowerThanItsParts(task, *kernel)) return false;
     if (summary_ != nullptr) summary_->steps.push_back(summarize(program_, schedule_, task, *kernel, refusals));
@@ -171,10 +126,8 @@ class Binder final : ops::WeightPacker {
     std::byte*& address = plan_.addresses.emplace_back();
     if (id == kNoValue) return;
     const Tensor& tensor = schedule_.tensors[id];
-    if (tensor.isConstant()) {
-      address = (isTable ? weights_.table(tensor.weight) : weights_.aligned(tensor.weight)).buffer();
-    } else if (tensor.known != nullptr) {
-      address = keep(tensor).buffer();
+    if (tensor.known != nullptr) {
+      address = addressOfKnown(tensor, isTable);
     } else if (const Schedule::Buffer& buffer = schedule_.buffers[tensor.buffer]; buffer.home == Home::Arena) {
       plan_.inArena.push_back({entry, 0, lives_[tensor.buffer].offset + tensor.offset});
     } else if (buffer.home == Home::Input) {
@@ -184,39 +137,9 @@ class Binder final : ops::WeightPacker {
     }
   }
 
-  const NDArray& keep(const Tensor& known) {
-    if (known.isConstant()) return plan_.computed.emplace_back(weights_.aligned(known.weight));
-    const ByteRange range = known.desc->byteRange();
-    plan_.bytes += kBytesPerArray + range.end - range.begin;
-    return plan_.computed.emplace_back(*known.known);
-  }
-
-  Plan::Result describeResult(std::span<const ValueId> results, int32_t position) {
-    using Source = Plan::Result::Source;
-    const Tensor& tensor = schedule_.tensors[results[position]];
-    if (tensor.buffer == Schedule::kNone) {
-      keep(tensor);
-      return {*tensor.desc, Source::Known, static_cast<int32_t>(plan_.computed.size() - 1)};
-    }
-    const Schedule::Buffer& buffer = schedule_.buffers[tensor.buffer];
-    if (buffer.home == Home::Input) return {*tensor.desc, Source::Input, buffer.position, tensor.offset};
-    if (buffer.position != position) {
-      const int64_t base = schedule_.tensors[results[buffer.position]].offset;
-      return {*tensor.desc, Source::Result, buffer.position, tensor.offset - base};
-    }
-    const bool isDense = program_.outputs()[position].isDense;
-    return {isDense ? TensorDesc::dense(*tensor.desc) : *tensor.desc, Source::New, 0, tensor.offset, buffer.bytes};
-  }
-
-  const Program& program_;
-  WeightStore& weights_;
-  const Schedule& schedule_;
-  Plan& plan_;
-  PlanSummary* summary_;
   std::vector<Life> lives_;
   ArenaLayout arena_;
   int64_t scratchBytes_ = 0;
-  std::span<const ValueId> boundInputs_;
 };
 
 }  // namespace
@@ -230,10 +153,14 @@ std::shared_ptr<const Plan> makePlan(const Program& program, WeightStore& weight
     const std::vector<ValueId> results = place(schedule, program.outputs());
     if (summary != nullptr) summary->steps.clear();
     const size_t refusedBefore = refused.size();
-    Binder(program, weights, schedule, *plan, summary).run(results, refused);
+    if (weights.device() != nullptr) {
+      bindOnDevice(program, weights, schedule, results, *plan, summary, refused);
+    } else {
+      CpuBinder(program, weights, schedule, *plan, summary).run(results, refused);
+    }
     if (refused.size() > refusedBefore) continue;
 
-    plan->bytes += kBytesPerArray * (1 + std::ssize(inputs) + std::ssize(results));
+    plan->bytes += Binder::kBytesPerArray * (1 + std::ssize(inputs) + std::ssize(results));
     for (const Signature::Input& input : plan->signature.inputs())
       plan->bytes += input.contents ? input.desc.bytes() : 0;
     if (summary != nullptr) summary->arenaBytes = plan->arenaBytes;

@@ -38,7 +38,7 @@ void RunStatePool::GiveBack::operator()(RunState* state) const noexcept {
 int64_t RunStatePool::idleArenaBytes() const {
   const std::lock_guard lock(mutex_);
   int64_t bytes = 0;
-  for (const auto& state : idle_) bytes += state->arenaBytes + state->buffers.bytes();
+  for (const auto& state : idle_) bytes += state->arenaBytes + state->buffers.bytes() + state->device.bytes();
   return bytes;
 }
 

@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "graph/buffer_pool.h"
+#include "graph/device/state.h"
 #include "graph/plan.h"
 
 namespace sd::graph {
@@ -30,6 +31,7 @@ struct RunState {
   /// A stage's results, on their way to registers.
   std::vector<NDArray> results;
   BufferPool buffers;
+  DeviceState device;
 };
 
 /// Lends states to runs, the one with the warmest arena first. Any thread may call it.

@@ -16,6 +16,9 @@ size_t Trace::rowsOfPlan(const Stage& stage, const Plan& plan, std::span<const N
   makePlan(*stage.program, weights_, inputs, &own);
   for (StepSummary& step : own.steps) summary_.steps.emplace_back(std::move(step)).stage = stage.number;
   summary_.arenaBytes = std::max(summary_.arenaBytes, own.arenaBytes);
+  summary_.dispatches += own.dispatches;
+  summary_.barriers += own.barriers;
+  summary_.submits += own.submits;
   timings_.resize(summary_.steps.size());
   return entry->second;
 }
@@ -23,8 +26,11 @@ size_t Trace::rowsOfPlan(const Stage& stage, const Plan& plan, std::span<const N
 size_t Trace::rowOfNode(const Stage& stage, std::span<const NDArray* const> inputs, std::span<const NDArray> results) {
   const auto [entry, isNew] = firstRows_[stage.number].try_emplace({}, timings_.size());
   if (!isNew) return entry->second;
-  StepSummary step{
-      .node = stage.node->name, .op = std::string(stage.node->op->name), .kernel = "direct", .stage = stage.number};
+  StepSummary step{.node = stage.node->name,
+                   .op = std::string(stage.node->op->name),
+                   .kernel = "direct",
+                   .stage = stage.number,
+                   .isCpuFallback = weights_.device() != nullptr};
   for (const NDArray* input : inputs) {
     if (input != nullptr) step.bytes += step.inputs.emplace_back(input->desc()).bytes();
   }

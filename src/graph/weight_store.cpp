@@ -55,15 +55,26 @@ std::shared_ptr<const std::byte> WeightStore::pack(WeightId constant, std::strin
       source != nullptr ? source->findPacked(keyOf(constant, recipe), bytes) : nullptr;
   if (!data) {
     const std::shared_ptr<std::byte> memory = allocate(bytes);
-    const bool scaled = entries_[constant].factor != nullptr;
-    fill(scaled ? copyOf(constant, allocateBytes(spannedBytes(original(constant)))) : verified(constant), memory.get());
-    evict(constant);
+    lend(constant, [&](const NDArray& array) { fill(array, memory.get()); });
     data = memory;
   }
   forms.push_back({std::string(recipe), bytes, data});
   bytes_ += bytes;
   secondsSpent_ += stopwatch.seconds();
   return data;
+}
+
+void WeightStore::read(WeightId constant, FunctionRef<void(const NDArray&)> use) {
+  const std::lock_guard lock(mutex_);
+  const Stopwatch stopwatch;
+  lend(constant, use);
+  secondsSpent_ += stopwatch.seconds();
+}
+
+void WeightStore::lend(WeightId constant, FunctionRef<void(const NDArray&)> use) {
+  const bool scaled = entries_[constant].factor != nullptr;
+  use(scaled ? copyOf(constant, allocateBytes(spannedBytes(original(constant)))) : verified(constant));
+  evict(constant);
 }
 
 const NDArray& WeightStore::aligned(WeightId constant) {

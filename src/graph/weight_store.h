@@ -11,11 +11,17 @@ namespace sd::graph {
 using WeightId = int32_t;
 inline constexpr WeightId kNoWeight = -1;
 
+class DeviceWeights;
+
 /// A model's constants in the forms that its kernels read. Each form is made once, on first use, and shared by all
 /// plans, stages and subgraphs. Once the constants are added, any thread may call it.
 class WeightStore {
  public:
-  explicit WeightStore(const ops::KernelOptions& options) : options_(options) {}
+  explicit WeightStore(const ops::KernelOptions& options, DeviceWeights* device = nullptr)
+      : options_(options), device_(device) {}
+
+  /// Null for a model on the CPU.
+  DeviceWeights* device() const { return device_; }
 
   /// The constant `array` times `factor`, if there is one (see ConstantFactors). The same view of the same elements
   /// gets the same number. `name` must determine the contents, and `source` must outlive the store.
@@ -29,6 +35,9 @@ class WeightStore {
   const NDArray& aligned(WeightId constant);
   /// The same for a kernel that picks a few elements at any alignment, so that a large table stays in its file.
   const NDArray& table(WeightId constant);
+
+  /// Lends the verified constant, which may be misaligned, and keeps no copy.
+  void read(WeightId constant, FunctionRef<void(const NDArray&)> use);
 
   std::vector<PackedWeight> packedWeights() const;
   /// Of packed forms and aligned copies.
@@ -52,6 +61,7 @@ class WeightStore {
   };
 
   const NDArray& verified(WeightId constant);
+  void lend(WeightId constant, FunctionRef<void(const NDArray&)> use);
   void evict(WeightId constant) const;
   NDArray copyOf(WeightId constant, const std::shared_ptr<std::byte>& memory);
   std::string keyOf(WeightId constant, std::string_view recipe) const;
@@ -59,6 +69,7 @@ class WeightStore {
   void touchUpTo(int64_t end);
 
   const ops::KernelOptions& options_;
+  DeviceWeights* device_;
   mutable std::mutex mutex_;
   std::deque<Entry> entries_;
   std::unordered_map<uint64_t, WeightId> byView_;

@@ -37,3 +37,5 @@ if(dnnl_FOUND AND OpenMP_FOUND AND DNNL_CPU_THREADING_RUNTIME MATCHES "OMP|SEQ")
 else()
   message(STATUS "No OpenMP or sequential build of oneDNN: building without the onednn helper")
 endif()
+
+add_subdirectory(vulkan)

@@ -7,6 +7,7 @@
 #include "arguments.h"
 #include "execution/thread_pool.h"
 #include "formats/model_files.h"
+#include "helpers/vulkan_helper.h"
 #include "terminal.h"
 
 namespace sd::cli {
@@ -110,24 +111,39 @@ class BenchCommand {
         {"callers", callers_},
         {"isa", toString(options_.kernels.isa)},
     };
+    if (options_.device == Device::Vulkan) addDeviceFigures(model.describe(arrays), figures);
     print(figures, arrays);
   }
 
  private:
+  void addDeviceFigures(const graph::PlanSummary& plan, nlohmann::ordered_json& figures) const {
+    const vulkan::PipelineCounts pipelines = vulkan::pipelineCounts();
+    figures.update(nlohmann::ordered_json{
+        {"device", vulkan::describe()},
+        {"precision", toString(options_.kernels.precision)},
+        {"cpu_fallback_nodes", std::ranges::count_if(plan.steps, &graph::StepSummary::isCpuFallback)},
+        {"pipeline_cache_hit", pipelines.compiled == 0 && pipelines.cached > 0},
+        {"pipelines_compiled", pipelines.compiled},
+        {"dispatches", plan.dispatches},
+        {"barriers", plan.barriers},
+        {"submits", plan.submits},
+    });
+  }
+
   void print(nlohmann::ordered_json& figures, const graph::NamedArrays& arrays) const {
     if (json_) {
       for (const auto& [name, array] : arrays) figures["inputs"][name] = toString(TensorType(array.desc()));
       std::cout << figures.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace) << '\n';
       return;
     }
-    constexpr size_t kLabelWidth = 13;
+    const size_t labelWidth = options_.device == Device::Cpu ? 13 : 18;
     for (const auto& [name, array] : arrays)
-      printLine("{} {} {}", padded("input", kLabelWidth), name, TensorType(array.desc()));
+      printLine("{} {} {}", padded("input", labelWidth), name, TensorType(array.desc()));
     for (const auto& [label, value] : figures.items()) {
       const std::string text = value.is_string()         ? value.get<std::string>()
                                : value.is_number_float() ? toText(value.get<double>())
                                                          : value.dump();
-      printLine("{} {}", padded(label, kLabelWidth), text);
+      printLine("{} {}", padded(label, labelWidth), text);
     }
   }
 

@@ -2,6 +2,7 @@
 
 #include "commands.h"
 #include "execution/thread_pool.h"
+#include "helpers/vulkan_helper.h"
 #include "ops/declarable/kernel.h"
 #include "terminal.h"
 
@@ -26,12 +27,13 @@ void printDevices() {
   printLine("Helpers, in the order in which they are asked:");
   for (const ops::Helper* helper : ops::installedHelpers())
     printLine("  {}  {}", padded(helper->name(), 8), helper->describe());
+  printLine("Vulkan: {}", vulkan::describe());
 }
 
 }  // namespace
 
 void addDevicesCommand(CLI::App& app) {
-  app.add_subcommand("devices", "Show the processor, and which helpers were found")->callback(printDevices);
+  app.add_subcommand("devices", "Show the processor, the GPU, and which helpers were found")->callback(printDevices);
 }
 
 }  // namespace sd::cli

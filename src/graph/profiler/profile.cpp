@@ -4,6 +4,7 @@
 #include "execution/thread_pool.h"
 #include "graph/model_impl.h"
 #include "graph/trace.h"
+#include "helpers/vulkan_helper.h"
 
 namespace sd::graph {
 namespace {
@@ -83,7 +84,11 @@ Profile profile(const Model& model, const NamedArrays& inputs, int runs) {
                    .isa = impl.options.isa,
                    .threads = ThreadPool::instance().resolve(impl.options.threads),
                    .arenaBytes = summary.arenaBytes,
-                   .weightBytes = impl.weights.bytes()};
+                   .weightBytes = model.memoryUse().weightBytes,
+                   .device = impl.deviceWeights ? vulkan::describe() : "",
+                   .dispatches = summary.dispatches,
+                   .barriers = summary.barriers,
+                   .submits = summary.submits};
     int64_t weightsRead = 0;
     for (StepSummary& step : summary.steps) {
       weightsRead += step.weightBytes;
@@ -91,7 +96,10 @@ Profile profile(const Model& model, const NamedArrays& inputs, int runs) {
     }
     recordTimes(std::move(timed), result);
     result.ceilings = measureCeilings(result.isa, result.threads, weightsRead);
-    for (StepProfile& step : result.steps) result.floorSeconds += step.floorSeconds = floorOf(step, result.ceilings);
+    for (StepProfile& step : result.steps) {
+      if (result.device.empty() || step.isCpuFallback) step.floorSeconds = floorOf(step, result.ceilings);
+      result.floorSeconds += step.floorSeconds;
+    }
     return result;
   });
 }

@@ -113,6 +113,7 @@ Table stepTable(const Profile& profile) {
     std::vector<std::string> notes = step.refusals;
     if (!step.fused.empty()) notes.insert(notes.begin(), joined(step.fused, "+"));
     if (step.calls != 1) notes.insert(notes.begin(), formatText("{} calls", step.calls));
+    if (step.isCpuFallback) notes.insert(notes.begin(), "on the CPU");
     if (isStaged) notes.insert(notes.begin(), formatText("stage {}", step.stage));
     row.insert(row.end(), {shapesOf(step), joined(notes, "; ")});
     table.rows.push_back(std::move(row));
@@ -137,7 +138,7 @@ std::vector<std::string> summaryLines(const Profile& profile) {
   phases.reserve(profile.loadPhases.size());
   for (const LoadPhase& phase : profile.loadPhases) phases.push_back(phase.name + " " + milliseconds(phase.seconds));
   const Ceilings& ceilings = profile.ceilings;
-  return {
+  std::vector<std::string> lines{
       formatText("Run: {}, floor {} ({} steps, median of {} runs, {}, {} threads)", milliseconds(profile.medianSeconds),
                  milliseconds(profile.floorSeconds), profile.steps.size(), profile.runs, profile.isa, profile.threads),
       formatText("Ceilings: {} GFLOP/s; {} GB/s from L2, {} for weights of this size, {} from memory",
@@ -145,6 +146,12 @@ std::vector<std::string> summaryLines(const Profile& profile) {
                  giga(ceilings.memoryBytes)),
       formatText("Memory: arena {}, packed weights {}", mebibytes(profile.arenaBytes), mebibytes(profile.weightBytes)),
       "Load: " + joined(phases, ", ")};
+  if (profile.device.empty()) return lines;
+  lines.push_back(formatText("Device: {}; its steps are timed by its own clock, and have no floor", profile.device));
+  lines.push_back(formatText("Each run: {} dispatches, {} barriers, {} submits, {} steps on the CPU",
+                             profile.dispatches, profile.barriers, profile.submits,
+                             std::ranges::count_if(profile.steps, &StepProfile::isCpuFallback)));
+  return lines;
 }
 
 std::string toTable(const Profile& profile) {

@@ -1,0 +1,20 @@
+// A sliding window. Each vector lists depth, height and width.
+#define AXES(id, name) \
+  INT(id, name##_D); INT(id + 1, name##_H); INT(id + 2, name##_W); \
+  const ivec3 name = ivec3(name##_D, name##_H, name##_W)
+AXES(AFTER_EPILOGUE, KERNEL);
+AXES(AFTER_EPILOGUE + 3, STRIDE);
+AXES(AFTER_EPILOGUE + 6, DILATION);
+AXES(AFTER_EPILOGUE + 9, PAD_BEFORE);
+AXES(AFTER_EPILOGUE + 12, PAD_AFTER);
+AXES(AFTER_EPILOGUE + 15, INPUT_SIZE);
+AXES(AFTER_EPILOGUE + 18, OUTPUT_SIZE);
+#define AFTER_WINDOW (AFTER_EPILOGUE + 21)
+
+bool isInside(ivec3 cell) { return all(lessThan(uvec3(cell), uvec3(INPUT_SIZE))); }
+
+ivec3 takeCell(inout int rest, ivec3 size) {
+  int w = take(rest, size.z);
+  int h = take(rest, size.y);
+  return ivec3(take(rest, size.x), h, w);
+}
