@@ -46,6 +46,10 @@ foreach(part IN LISTS parts)
   endif()
 endforeach()
 
+if(SPINDLE_BUILD_TESTS AND TARGET spindle_vulkan)
+  add_subdirectory(tests_gpu)
+endif()
+
 install(TARGETS spindle EXPORT spindle)
 install(EXPORT spindle NAMESPACE spindle:: FILE spindleConfig.cmake DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/spindle)
 install(DIRECTORY include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/spindle)

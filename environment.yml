@@ -20,8 +20,16 @@ dependencies:
   - nlohmann_json=3.12
   - gtest=1.18
   - benchmark=1.9
+  # Vulkan, with a software driver for the tests
+  - shaderc
+  - libvulkan-headers
+  - libvulkan-loader
+  - vulkan-memory-allocator
+  - vulkan-validation-layers
+  - mesa-lavapipe
   # Lint
   - clang-tools=22.1
   - clangxx=22.1 # clang-tidy's own headers
+  - compiler-rt=22.1 # libFuzzer
   - ruff=0.16
   - mypy=2.3

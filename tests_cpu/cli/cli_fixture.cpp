@@ -18,7 +18,7 @@ Outcome Cli::execute(const Arguments& command) const {
   for (size_t i = 0; i < command.size(); ++i) argv[i] = const_cast<char*>(command[i].c_str());
 
   pid_t child = 0;
-  const int failure = posix_spawn(&child, argv[0], &redirections, nullptr, argv.data(), environ);
+  const int failure = posix_spawnp(&child, argv[0], &redirections, nullptr, argv.data(), environ);
   posix_spawn_file_actions_destroy(&redirections);
   if (failure != 0) throw std::runtime_error("cannot start " + command[0]);
   int status = 0;

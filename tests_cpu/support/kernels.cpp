@@ -2,21 +2,10 @@
 
 #include <cstring>
 
-#include "ops/declarable/declarable_op.h"
+#include "support/calls.h"
 
 namespace sd::test {
 namespace {
-
-using Arrays = std::vector<NDArray>;
-
-bool isAbsent(const NDArray& array) { return array.isEmpty() && array.buffer() == absent().buffer(); }
-
-Arrays evaluateAll(const ops::OpDef& op, const Arrays& inputs, const ops::OpArgs& args,
-                   const ops::KernelOptions& options) {
-  ops::DeclarableOp::Inputs pointers;
-  for (const NDArray& input : inputs) pointers.push_back(isAbsent(input) ? nullptr : &input);
-  return ops::DeclarableOp(op).evaluate(pointers, args, options);
-}
 
 // Poisoned bytes on a cache line boundary, right before a guard page.
 NDArray guardedBlock(int64_t bytes) { return guarded(poisoned({DataType::FLOAT32, {roundUp(bytes, 64) / 4}})); }
@@ -30,17 +19,6 @@ class Packer final : public ops::WeightPacker {
     return {block, block->buffer()};
   }
 };
-
-enum class Layout { AsGiven, ChannelsLast, Scattered };
-
-NDArray arranged(const NDArray& array, Layout layout) {
-  if (array.isEmpty()) return array;
-  if (layout == Layout::AsGiven) return guarded(array);
-  if (layout == Layout::Scattered) return guarded(scattered(array));
-  const int rank = array.rankOf();
-  return guarded(
-      NDArray::allocate(array.desc(), rank > 2 ? channelsLastOrder(rank) : axisOrder(rank, 'f')).assign(array));
-}
 
 bool sameBits(const Arrays& a, const Arrays& b) {
   return std::ranges::equal(a, b, [](const NDArray& x, const NDArray& y) {
@@ -139,17 +117,6 @@ void checkHelper(Trial& trial, ops::KernelOptions options, const Arrays& expecte
 }
 
 }  // namespace
-
-const NDArray& absent() {
-  static const std::byte kMarker{};
-  static const NDArray kAbsent = NDArray::borrow(&kMarker, NDArray().desc());
-  return kAbsent;
-}
-
-NDArray evaluate(const ops::OpDef& op, const Arrays& inputs, const ops::OpArgs& args,
-                 const ops::KernelOptions& options) {
-  return evaluateAll(op, inputs, args, options)[0];
-}
 
 void expectKernelsMatchReference(const ops::OpDef& op, const Arrays& inputs, const ops::OpArgs& args, double tolerance,
                                  std::string_view kernel) {

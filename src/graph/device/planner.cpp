@@ -98,7 +98,7 @@ class DeviceBinder final : Binder {
   }
 
   Job bindOnDevice(const Task& task) const {
-    static const ops::OpArgs kNoArgs;
+    static const ops::OpArgs kNoArgs{};
     if (task.outputCount != 1) return {&task, {}, "no kernel for this op"};
     std::vector<vulkan::Array> inputs;
     for (const ValueId id : schedule_.inputsOf(task))

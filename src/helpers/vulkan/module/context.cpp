@@ -101,6 +101,13 @@ Part queryProperties(const Context& c, VkStructureType type) {
 }
 
 int countComputeUnits(const Context& c) {
+  constexpr long kMostUnits = 4096;
+  if (const char* given = std::getenv("SPINDLE_VULKAN_UNITS"); given != nullptr && *given != 0) {
+    char* end = nullptr;
+    const long units = std::strtol(given, &end, 10);
+    if (*end == 0 && units >= 1 && units <= kMostUnits) return static_cast<int>(units);
+    throw Failure{Status::Code::Unavailable, "SPINDLE_VULKAN_UNITS must be a number from 1 to 4096"};
+  }
   if (hasExtension(c, VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME)) {
     return static_cast<int>(queryProperties<VkPhysicalDeviceShaderSMBuiltinsPropertiesNV>(
                                 c, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV)

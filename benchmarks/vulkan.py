@@ -1,0 +1,166 @@
+"""Times ncnn files on Vulkan in Spindle and in ncnn, and Spindle's load with a cold and a filled pipeline cache.
+
+Each turn is a fresh process. It needs only numpy and ncnn, and without ncnn it times Spindle alone.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+FEWEST_RUNS = 3
+TOLERANCES = {"f32": 1e-4, "f16": 3e-2}
+# Mesa's and NVIDIA's switches. Other drivers keep their caches on.
+NO_DRIVER_CACHE = {"MESA_SHADER_CACHE_DISABLE": "true", "__GL_SHADER_DISK_CACHE": "0"}
+Figures = dict[str, Any]
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    parser.add_argument("models", nargs="*", type=Path, help=".param files; without a .bin, outputs go unchecked")
+    parser.add_argument("--load", type=Path, help="the model whose load is timed")
+    parser.add_argument("--precision", choices=TOLERANCES, default="f32")
+    parser.add_argument("--rounds", type=int, default=5, help="turns for each engine")
+    parser.add_argument("--seconds", type=float, default=1, help="timed part of a turn")
+    parser.add_argument("--spindle", default="spindle", help="the program to time")
+    parser.add_argument("--ncnn-turn", type=Path, help=argparse.SUPPRESS)
+    return parser.parse_args()
+
+
+def input_of(model: Path) -> tuple[str, tuple[int, ...]]:
+    """Where the file states no size, it is that of the usual image for its kind."""
+    fields = next(line.split() for line in model.read_text().splitlines() if line.startswith("Input"))
+    sizes = dict(field.split("=") for field in fields[5:])
+    side = 384 if model.stem == "vision_transformer" else 224
+    return fields[4], (int(sizes.get("2", 3)), int(sizes.get("1", side)), int(sizes.get("0", side)))
+
+
+def output_of(model: Path) -> str:
+    fields = model.read_text().strip().splitlines()[-1].split()
+    return fields[4 + int(fields[2])]
+
+
+def ncnn_turn(args: argparse.Namespace) -> None:
+    """Without weights, ncnn reads zeros, as in its own benchmark."""
+    ncnn: Any = import_module("ncnn")
+    model, folder = args.models[0], args.ncnn_turn
+    wanted = os.environ["SPINDLE_VULKAN_DEVICE"]
+    device = next(i for i in range(ncnn.get_gpu_count()) if ncnn.get_gpu_info(i).device_name().startswith(wanted))
+    with ncnn.Net() as net:
+        net.opt.use_vulkan_compute = True
+        net.set_vulkan_device(device)
+        for lowering in ("fp16_packed", "fp16_storage", "fp16_arithmetic"):
+            setattr(net.opt, f"use_{lowering}", args.precision == "f16")
+        weights = model.with_suffix(".bin")
+        if net.load_param(str(model)) or net.load_model(
+            str(weights) if weights.exists() else ncnn.DataReaderFromEmpty()
+        ):
+            sys.exit(f"ncnn cannot load {model}")
+        pixels = np.load(folder / "input.npy")
+        image, source, result = ncnn.Mat(pixels).clone(), input_of(model)[0], output_of(model)
+        times: list[float] = []
+        while len(times) <= FEWEST_RUNS or sum(times[1:]) < args.seconds:
+            start = time.perf_counter()
+            with net.create_extractor() as extractor:
+                extractor.input(source, image)
+                output = np.array(extractor.extract(result)[1])
+            times.append(time.perf_counter() - start)
+    np.save(folder / "ncnn.npy", output)
+    print(json.dumps({"median_ms": 1e3 * statistics.median(times[1:])}))
+
+
+def execute(command: list[str | Path], **variables: str) -> str:
+    done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        sys.exit(f"{command[0]} failed with status {done.returncode}:\n{done.stderr}")
+    return done.stdout
+
+
+def spindle_command(verb: str, model: Path, folder: Path, args: argparse.Namespace) -> list[str | Path]:
+    name, shape = input_of(model)
+    np.save(folder / "input.npy", np.random.default_rng(0).uniform(-1, 1, shape).astype(np.float32))
+    weights = [] if model.with_suffix(".bin").exists() else ["--random-weights"]
+    device = ["--device=vulkan", f"--precision={args.precision}"]
+    return [args.spindle, verb, model, f"--input={name}={folder / 'input.npy'}", *device, *weights]
+
+
+def summary(times: list[float]) -> str:
+    return f"{statistics.median(times):.2f} ({min(times):.2f} to {max(times):.2f})"
+
+
+def difference(model: Path, folder: Path, args: argparse.Namespace) -> str:
+    if not model.with_suffix(".bin").exists():
+        return "unchecked"
+    execute([*spindle_command("run", model, folder, args), f"--output={output_of(model)}={folder / 'spindle.npy'}"])
+    ours, theirs = (np.load(folder / f"{engine}.npy").ravel() for engine in ("spindle", "ncnn"))
+    error = float(np.linalg.norm(ours - theirs) / np.linalg.norm(theirs))
+    return f"{error:.0e}" + ("" if error <= TOLERANCES[args.precision] else " DIFFERS")
+
+
+def compare(model: Path, folder: Path, args: argparse.Namespace) -> float | None:
+    """Prints the model's row, and gives Spindle's lead."""
+    options = [f"--seconds={args.seconds}", f"--precision={args.precision}"]
+    ours: list[Figures] = []
+    theirs: list[float] = []
+    for _ in range(args.rounds):
+        ours.append(json.loads(execute([*spindle_command("bench", model, folder, args), "--json", options[0]])))
+        if find_spec("ncnn"):
+            command: list[str | Path] = [sys.executable, __file__, model, f"--ncnn-turn={folder}", *options]
+            device = ours[0]["device"].split(", Vulkan")[0]
+            theirs.append(json.loads(execute(command, SPINDLE_VULKAN_DEVICE=device))["median_ms"])
+    times = [figures["median_ms"] for figures in ours]
+    lead = statistics.median(theirs) / statistics.median(times) if theirs else None
+    peer = [summary(theirs), f"{lead:.2f}x", difference(model, folder, args)] if theirs else ["", "", ""]
+    counts = [str(ours[0][key]) for key in ("dispatches", "barriers", "submits", "cpu_fallback_nodes")]
+    print("|", " | ".join([model.name.split(".")[0], summary(times), *peer, *counts]), "|", flush=True)
+    return lead
+
+
+def time_loads(model: Path, folder: Path, args: argparse.Namespace) -> None:
+    """A driver may compile as late as the first run, so that counts too."""
+    command = [*spindle_command("bench", model, folder, args), "--json", "--runs=1"]
+    print(f"\nLoad and first run of {model.name}, less a steady run, in ms\n")
+    print("| The driver's own cache | Cold | Cached | Ratio |\n|---|---|---|---|")
+    for label, variables in (("off", NO_DRIVER_CACHE), ("on", {})):
+        turns: dict[bool, list[float]] = {False: [], True: []}
+        for _ in range(args.rounds):
+            cache = tempfile.mkdtemp(dir=folder)
+            for _ in turns:
+                figures = json.loads(execute(command, SPINDLE_CACHE_DIR=cache, **variables))
+                spent = figures["load_ms"] + figures["first_run_ms"] - figures["median_ms"]
+                turns[figures["pipeline_cache_hit"]].append(spent)
+        cold, cached = turns.values()
+        ratio = statistics.median(cold) / statistics.median(cached)
+        print(f"| {label} | {summary(cold)} | {summary(cached)} | {ratio:.2f}x |", flush=True)
+
+
+def main() -> None:
+    args = parse_arguments()
+    if args.ncnn_turn:
+        ncnn_turn(args)
+        return
+    print(execute([args.spindle, "devices"]).splitlines()[-1], f"({args.precision})\n")
+    with tempfile.TemporaryDirectory() as scratch:
+        if args.models:
+            print(
+                "| Model | Spindle, ms | ncnn, ms | Lead | Difference | Dispatches | Barriers | Submits | CPU steps |"
+            )
+            print("|---" * 9 + "|")
+        if leads := [lead for model in args.models if (lead := compare(model, Path(scratch), args))]:
+            print(f"\nGeometric mean of the leads: {statistics.geometric_mean(leads):.2f}x")
+        if args.load:
+            time_loads(args.load, Path(scratch), args)
+
+
+if __name__ == "__main__":
+    main()
