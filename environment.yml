@@ -21,12 +21,12 @@ dependencies:
   - gtest=1.18
   - benchmark=1.9
   # Vulkan, with a software driver for the tests
-  - shaderc
-  - libvulkan-headers
-  - libvulkan-loader
-  - vulkan-memory-allocator
-  - vulkan-validation-layers
-  - mesa-lavapipe
+  - shaderc=2026.3
+  - libvulkan-headers=1.4
+  - libvulkan-loader=1.4
+  - vulkan-memory-allocator=3.3
+  - vulkan-validation-layers=1.4
+  - mesa-lavapipe=26.2
   # Lint
   - clang-tools=22.1
   - clangxx=22.1 # clang-tidy's own headers
