@@ -1,5 +1,6 @@
 #include "helpers/vulkan/pipelines.h"
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 

@@ -176,8 +176,8 @@ std::string_view bindPacking(Builder& builder) {
   // Both sides as [large packs, small packs in one, pixels, lanes of a small pack], from large pack `first` on.
   const auto view = [&](const Array& array, int64_t first, int64_t count, int64_t smallPacks) {
     const Strides& s = array.strides;
-    const Strides strides = array.shape[2] == large ? Strides{s[0], small * s[2], s[1], s[2]}
-                                                    : Strides{large / small * s[0], s[0], s[1], s[2]};
+    Strides strides{large / small * s[0], s[0], s[1], s[2]};
+    if (array.shape[2] == large) strides = {s[0], small * s[2], s[1], s[2]};
     return array.viewed({{array.dtype, {count, smallPacks, p.pixels, small}}, strides}, first * strides[0]);
   };
   const Array x = builder.reshaped(builder.input(0), packs(p.inputPack));

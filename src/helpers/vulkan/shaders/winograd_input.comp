@@ -4,8 +4,10 @@
 #include "window.glsl"
 #include "winograd.glsl"
 
-void transform(inout vec4 d[SIDE * SIDE], int first, int step) {
-#define D(i) d[first + i * step]
+vec4 cells[SIDE * SIDE];
+
+void transform(int first, int step) {
+#define D(i) cells[first + i * step]
   vec4 d0 = D(0), d1 = D(1), d2 = D(2), d3 = D(3);
   if (TILE == 2) {
     D(0) = d0 - d2;
@@ -29,13 +31,12 @@ void main() {
   ivec2 corner;
   if (!findTile(tile, channel, image, corner)) return;
   corner -= PAD_BEFORE.yz;
-  vec4 cells[SIDE * SIDE];
   [[unroll]] for (int i = 0; i < SIDE * SIDE; ++i) {
     ivec2 cell = corner + ivec2(i / SIDE, i % SIDE);
     image.a5 = cell.x;
     cells[i] = isInside(ivec3(0, cell)) ? loadQuadX(atX(image, cell.y, channel), COLUMNS - channel) : vec4(0);
   }
-  [[unroll]] for (int i = 0; i < SIDE; ++i) transform(cells, i * SIDE, 1);
-  [[unroll]] for (int i = 0; i < SIDE; ++i) transform(cells, i, SIDE);
+  [[unroll]] for (int i = 0; i < SIDE; ++i) transform(i * SIDE, 1);
+  [[unroll]] for (int i = 0; i < SIDE; ++i) transform(i, SIDE);
   [[unroll]] for (int i = 0; i < SIDE * SIDE; ++i) storeQuad(atZ(placeOf(i), tile, channel), COLUMNS - channel, cells[i]);
 }

@@ -4,8 +4,10 @@
 #include "window.glsl"
 #include "winograd.glsl"
 
-void transform(inout vec4 m[SIDE * SIDE], int first, int step) {
-#define M(i) m[first + i * step]
+vec4 cells[SIDE * SIDE];
+
+void transform(int first, int step) {
+#define M(i) cells[first + i * step]
   vec4 sum = M(1) + M(2), difference = M(1) - M(2);
   if (TILE == 2) {
     M(0) += sum;
@@ -24,12 +26,11 @@ void main() {
   Place image;
   ivec2 corner;
   if (!findTile(tile, channel, image, corner)) return;
-  vec4 cells[SIDE * SIDE];
   [[unroll]] for (int i = 0; i < SIDE * SIDE; ++i) {
     cells[i] = loadQuadX(atX(Place(0, 0, 0, 0, 0, i), tile, channel), COLUMNS - channel);
   }
-  [[unroll]] for (int i = 0; i < SIDE; ++i) transform(cells, i * SIDE, 1);
-  [[unroll]] for (int i = 0; i < TILE; ++i) transform(cells, i, SIDE);
+  [[unroll]] for (int i = 0; i < SIDE; ++i) transform(i * SIDE, 1);
+  [[unroll]] for (int i = 0; i < TILE; ++i) transform(i, SIDE);
   [[unroll]] for (int i = 0; i < TILE * TILE; ++i) {
     ivec2 cell = corner + ivec2(i / TILE, i % TILE);
     image.a5 = cell.x;
