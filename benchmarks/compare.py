@@ -17,6 +17,8 @@ from turns import AVX2_SWITCHES, ENGINES, REFERENCE_ENGINE, SPINDLE_ENGINE, Cont
 
 # A turn from the cached form is for its start-up; it needs only enough runs to know a steady one.
 CACHED_TURN_SECONDS = 0.05
+# ONNX Runtime has no bf16, so that is compared with f32.
+TOLERANCES = {"f32": TOLERANCE, "bf16": 3e-2, "int8": 3e-2}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -29,6 +31,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--batch", type=int, default=1, help="batch size")
     parser.add_argument("--callers", type=int, default=1, help="threads that run one model at once")
     parser.add_argument("--avx2", action="store_true", help="cap at AVX2, and leave out peers that cannot")
+    parser.add_argument("--precision", choices=TOLERANCES, default="f32", help="int8 is for quantized files")
     parser.add_argument("--no-cached", action="store_true", help="skip start-up from cached forms")
     parser.add_argument("--folder", type=Path, default=MODELS_DIR, help="where the models are")
     parser.add_argument("--spindle", type=Path, default=SPINDLE, help="the program to time")
@@ -72,7 +75,7 @@ def compare_on(files: ModelFiles, settings: Settings, args: argparse.Namespace, 
 
 def main() -> None:
     args = parse_arguments()
-    settings = Settings(args.threads, args.callers, args.avx2)
+    settings = Settings(args.threads, args.callers, args.avx2, args.precision)
     models = [ModelFiles(name, args.batch, args.folder.resolve()) for name in args.models]
     if missing := [files.name for files in models if not files.onnx.exists()]:
         sys.exit(f"export these first: export.py --batch {args.batch} {' '.join(missing)}")
@@ -94,7 +97,7 @@ def main() -> None:
         f"{engine} on {name} ({result['error']:.1e})"
         for name, model in results["models"].items()
         for engine, result in model["engines"].items()
-        if result["error"] > TOLERANCE
+        if result["error"] > TOLERANCES[args.precision]
     ]
     if wrong:
         sys.exit(f"outputs differ from ONNX Runtime's: {', '.join(wrong)}")

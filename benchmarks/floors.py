@@ -8,7 +8,7 @@ import onnxruntime
 
 from suite import ModelFiles
 
-PRODUCTS = ("Conv", "MatMul", "Gemm")
+PRODUCTS = ("Conv", "MatMul", "MatMulInteger", "Gemm")
 Shapes = dict[str, Sequence[int]]
 
 

@@ -46,6 +46,8 @@ def randomise(network: nn.Module) -> None:
             parameter.uniform_(0.1, 0.5)
         elif name.endswith("bias"):
             parameter.uniform_(-0.05, 0.05)
+        elif parameter.ndim == 2 and not parameter.any():
+            parameter.normal_(std=0.02)
     for module in network.modules():
         if isinstance(module, nn.BatchNorm2d) and module.affine:
             module.weight.uniform_(0.5, 1.0)

@@ -50,12 +50,14 @@ def main() -> None:
     parser.add_argument("--threads", type=int, required=True)
     parser.add_argument("--callers", type=int, required=True)
     parser.add_argument("--seconds", type=float, required=True)
+    parser.add_argument("--precision", default="f32", help="OpenVINO alone has a choice")
     parser.add_argument("--output", type=Path)
     args = parser.parse_args()
 
     files = ModelFiles(args.model, args.batch, args.folder)
     inputs = files.inputs()
     peer = PEERS[args.peer](files, args.threads, args.callers, args.cache)
+    peer.precision = args.precision
     interpreter_mb = memory_mb("VmRSS")
 
     start = time.perf_counter()

@@ -1,4 +1,4 @@
-"""The peer engines behind one interface, each set up for its best f32 latency.
+"""The peer engines behind one interface, each set up for its best latency.
 
 An engine's library is imported when its class is made, so that a process holds only the engine that it times.
 """
@@ -24,6 +24,7 @@ class Peer(ABC):
     """`cache` is a folder for the engine's own cached or pre-optimised form of the model."""
 
     module: str
+    precision = "f32"
 
     def __init__(self, files: ModelFiles, threads: int, callers: int, cache: Path) -> None:
         self.files, self.threads, self.callers, self.cache = files, threads, callers, cache
@@ -78,7 +79,7 @@ class OpenVino(Peer):
     def load(self, *, cached: bool) -> None:
         settings = {
             "PERFORMANCE_HINT": "LATENCY",
-            "INFERENCE_PRECISION_HINT": "f32",
+            "INFERENCE_PRECISION_HINT": self.precision,
             "INFERENCE_NUM_THREADS": self.threads,
             "NUM_STREAMS": str(self.callers),
             "CACHE_DIR": str(self.cache) if cached else "",

@@ -18,6 +18,7 @@ Cells = dict[str, str]
 LABELS = {"spindle": "Spindle", "onnxruntime": "ONNX Runtime", "openvino": "OpenVINO", "ncnn": "ncnn"}
 COLOURS = {"spindle": "#d1495b", "onnxruntime": "#30638e", "openvino": "#6fa8c9", "ncnn": "#b8c4cc"}
 PEERS = tuple(engine for engine in ENGINES if engine != SPINDLE_ENGINE)
+VALUES_PER_WORD = {"f32": 1, "bf16": 2, "int8": 4}
 RIVALS = {"vs ONNX Runtime": (REFERENCE_ENGINE,), "vs best peer": PEERS}
 
 
@@ -52,10 +53,11 @@ MEASURES = (
 )
 
 
-def floor_ms(model: Results, machine: Results) -> float:
+def floor_ms(model: Results, results: Results) -> float:
     """Weights that fit in the last cache need not come from memory."""
-    streamed = model["weight_bytes"] if model["weight_bytes"] > machine["cache_bytes"] else 0
-    return float(max(model["flops"] / machine["gflops"], streamed / machine["read_gb_per_s"]) / 1e6)
+    machine, per_word = results["machine"], VALUES_PER_WORD[results["settings"]["precision"]]
+    streamed = model["weight_bytes"] if model["weight_bytes"] / per_word > machine["cache_bytes"] else 0
+    return float(max(model["flops"] / machine["gflops"], streamed / machine["read_gb_per_s"]) / per_word / 1e6)
 
 
 def number(value: float) -> str:
@@ -67,11 +69,11 @@ def with_spread(values: list[float]) -> str:
     return f"{number(middle)} ±{(max(values) - min(values)) / 2 / abs(middle):.0%}"
 
 
-def model_row(measure: Measure, model: Results, machine: Results) -> Cells:
+def model_row(measure: Measure, model: Results, results: Results) -> Cells:
     cells = {LABELS[engine]: with_spread(values) for engine, values in measure.samples(model).items()}
     cells |= {title: f"{lead:.2f}x" for title, rivals in RIVALS.items() if (lead := measure.lead(model, rivals))}
     if measure is RUN:
-        cells["Floor"] = number(floor_ms(model, machine))
+        cells["Floor"] = number(floor_ms(model, results))
         if SPINDLE_ENGINE in model["engines"]:
             cells["Error"] = f"{model['engines'][SPINDLE_ENGINE]['error']:.0e}"
     return cells
@@ -83,7 +85,7 @@ def mean_row(measure: Measure, models: list[Results]) -> Cells:
 
 
 def table(measure: Measure, results: Results) -> str:
-    rows = {name: model_row(measure, model, results["machine"]) for name, model in results["models"].items()}
+    rows = {name: model_row(measure, model, results) for name, model in results["models"].items()}
     rows["Geometric mean"] = mean_row(measure, list(results["models"].values()))
     titles = (*LABELS.values(), "Floor", *RIVALS, "Error")
     columns = [title for title in titles if any(title in cells for cells in rows.values())]
@@ -97,7 +99,8 @@ def conditions(results: Results) -> str:
     peers = ", ".join(f"{LABELS[engine]} {version}" for engine, version in machine["versions"].items())
     return (
         f"{machine['cpu']}{', capped at AVX2' if settings['avx2'] else ''}: {machine['gflops']:.0f} GFLOP/s, "
-        f"{machine['read_gb_per_s']:.0f} GB/s. f32, batch {settings['batch']}, threads {settings['threads']}, "
+        f"{machine['read_gb_per_s']:.0f} GB/s. {settings['precision']}, "
+        f"batch {settings['batch']}, threads {settings['threads']}, "
         f"callers {settings['callers']}. Median of {settings['rounds']} rounds ± half their range. {peers}"
     )
 

@@ -29,6 +29,7 @@ class Settings:
     threads: int
     callers: int
     avx2: bool
+    precision: str = "f32"
 
 
 def execute(command: list[str | Path], variables: dict[str, str]) -> str:
@@ -50,6 +51,8 @@ def absence(engine: str, files: ModelFiles, settings: Settings) -> str | None:
     """Why the engine cannot take a fair turn, if so."""
     if settings.avx2 and engine not in AVX2_SWITCHES:
         return "it has no switch for AVX2"
+    if engine == "ncnn" and settings.precision != "f32":
+        return "it is not timed in lower precisions"
     if engine == "ncnn" and settings.callers > 1:
         return "its Python binding serves one caller at a time"
     if engine == "ncnn" and not replace(files, batch=1).path("ncnn.bin").exists():
@@ -72,7 +75,7 @@ class Contestant:
         self.scratch.mkdir(parents=True, exist_ok=True)
         output = self.scratch / "output.npy"
         if self.engine == SPINDLE_ENGINE:
-            self.execute([self.spindle, "convert", self.files.onnx, self.prepacked, "--prepack"])
+            self.execute([self.spindle, "convert", self.files.onnx, self.prepacked, "--prepack", self.precision])
             self.execute([*self.spindle_command("run"), f"--output={output_name(self.files.onnx)}={output}"])
         else:
             self.execute([*self.peer_command(cached=True), "--callers=1", "--seconds=0", f"--output={output}"])
@@ -95,15 +98,20 @@ class Contestant:
     def prepacked(self) -> Path:
         return self.scratch / "model.sdfb"
 
+    @property
+    def precision(self) -> str:
+        """An int8 model says for itself how it is computed."""
+        return f"--precision={'bf16' if self.settings.precision == 'bf16' else 'f32'}"
+
     def spindle_command(self, verb: str, *, cached: bool = False) -> list[str | Path]:
         model = self.prepacked if cached else self.files.onnx
-        return [self.spindle, verb, model, *input_arguments(self.files.input_paths())]
+        return [self.spindle, verb, model, self.precision, *input_arguments(self.files.input_paths())]
 
     def peer_command(self, *, cached: bool) -> list[str | Path]:
         script = Path(__file__).with_name("peer_bench.py")
         places = [f"--folder={self.files.folder}", f"--cache={self.scratch}"]
         options = [f"--batch={self.files.batch}", f"--threads={self.settings.threads}", *["--cached"] * cached]
-        return [sys.executable, script, self.engine, self.files.name, *places, *options]
+        return [sys.executable, script, self.engine, self.files.name, *places, *options, self.precision]
 
     def execute(self, command: list[str | Path]) -> str:
         cap = AVX2_SWITCHES.get(self.engine, {}) if self.settings.avx2 else {}

@@ -11,7 +11,7 @@ list(TRANSFORM lists REPLACE ".+" "${cpu}/helpers/\\0_test.cpp")
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(gpu_tests ${sources} ${lists} ${cpu}/graph/test_graph.cpp ${cpu}/cli/cli_fixture.cpp)
 target_include_directories(gpu_tests PRIVATE .)
-target_link_libraries(gpu_tests PRIVATE test_support Vulkan::Headers nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+target_link_libraries(gpu_tests PRIVATE test_support spindle::c Vulkan::Headers nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 # The module then calls the functions of support/driver.cpp, rather than the loader's.
 target_link_options(gpu_tests PRIVATE
   -Wl,--export-dynamic-symbol=vkCreateInstance,--export-dynamic-symbol=vkQueueSubmit)

@@ -52,6 +52,17 @@ TEST(DeviceKernels, DepthwiseRowsMatchAtTheirEnds) {
   }
 }
 
+TEST(DeviceKernels, QuantizationRoundsTiesToEvenAndSaturates) {
+  for (const NDArray& zero : {array<int8_t>({2}, {0, -3}), array<uint8_t>({2}, {0, 200})}) {
+    TestGraph g;
+    const ValueId x = g.input(array({2, 7}, {1.5, 4.5, -7.5, 10.5, 999, -999, 1, 3.5, 10.5, -17.5, 7, 0, 2000, -2000}));
+    const std::vector parameters{g.addConstant(array({2}, {3, 7})), g.addConstant(zero)};
+    g.addOutput(g.add<quantize_linear>({x, parameters[0], parameters[1]}, {.iArgs = {0}}));
+    g.addOutput(g.add<dequantize_linear>({g.outputs()[0], parameters[0], parameters[1]}, {.iArgs = {0}}));
+    EXPECT_EQ(checkedKernels(g, 0), Names(2, "vulkan/elementwise"));
+  }
+}
+
 TEST(DeviceKernels, AttentionSpansSeveralTilesOfKeys) {
   TestGraph g;
   NDArray mask = random({1, 1, 1, 75});

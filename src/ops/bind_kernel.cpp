@@ -116,7 +116,7 @@ void checkOptions(const KernelOptions& options) {
   if (std::ranges::count(availableIsas(), options.isa) == 0) {
     throw unsupported("the instruction set {} is not available; these are: {}", options.isa, availableIsas());
   }
-  if (options.precision != Precision::F32) throw unsupported("the CPU has no {} precision", options.precision);
+  if (options.precision == Precision::F16) throw unsupported("the CPU has no {} precision", options.precision);
   if (!options.helper.empty() && options.helper != kReference) checkHelperName(options.helper);
   for (const std::string& name : options.disabledHelpers) {
     checkHelperName(name);

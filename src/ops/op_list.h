@@ -100,6 +100,8 @@ SD_OP(quantized_gemm)
 SD_OP(matmul_integer)
 SD_OP(quantize_linear)
 SD_OP(dequantize_linear)
+// quantized_layer.h
+SD_OP(quantized_layer)
 
 // random.h
 SD_OP(randomuniform)

@@ -82,7 +82,7 @@ CLI::Option* addCountOption(CLI::App& command, const std::string& flag, int& cou
 }
 
 void addModelArgument(CLI::App& command, std::string& path) {
-  command.add_option("MODEL", path, "An ONNX or .sdfb file")->required()->type_name("");
+  command.add_option("MODEL", path, "An ONNX or .sdfb file, or an ncnn .param")->required()->type_name("");
 }
 
 void addKernelOptions(CLI::App& command, graph::ModelOptions& options) {
@@ -125,7 +125,7 @@ graph::NamedArrays InputOptions::load(const graph::Model& model) const {
   return arrays;
 }
 
-graph::NamedArrays InputOptions::loadOrDraw(const graph::Model& model) const {
+graph::NamedArrays InputOptions::loadOrDraw(const graph::Model& model, unsigned seed) const {
   graph::NamedArrays arrays = load(model);
   std::vector<std::string> names;
   for (const graph::ModelInput& input : model.inputs()) names.push_back(input.name);
@@ -133,7 +133,7 @@ graph::NamedArrays InputOptions::loadOrDraw(const graph::Model& model) const {
     if (std::ranges::count(names, name) == 0) throw badArgument("the model has no input '{}'; it has {}", name, names);
     if (arrays.contains(name)) throw CLI::ValidationError("--shape", formatText("'{}' has an --input too", name));
   }
-  std::minstd_rand random;
+  std::minstd_rand random(seed);
   for (const graph::ModelInput& input : model.inputs()) {
     const auto given = shapes_.find(input.name);
     if (input.type.isSequence && !input.hasDefault && !arrays.contains(input.name)) {

@@ -32,7 +32,7 @@ class InputOptions {
   graph::NamedArrays load(const graph::Model& model) const;
   /// load(), and seeded random values for the other inputs that the model needs. A free axis has length 1 unless
   /// --shape says otherwise.
-  graph::NamedArrays loadOrDraw(const graph::Model& model) const;
+  graph::NamedArrays loadOrDraw(const graph::Model& model, unsigned seed = 1) const;
 
  private:
   std::map<std::string, std::string> files_;

@@ -17,6 +17,7 @@ void addRunCommand(CLI::App& app);
 void addBenchCommand(CLI::App& app);
 void addProfileCommand(CLI::App& app);
 void addConvertCommand(CLI::App& app);
+void addQuantizeCommand(CLI::App& app);
 void addInspectCommand(CLI::App& app);
 void addCheckCommand(CLI::App& app);
 void addOpsCommand(CLI::App& app);

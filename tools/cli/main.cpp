@@ -16,8 +16,8 @@ int dispatch(int argc, char** argv) {
   CLI::App app("Runs, times and converts ONNX and .sdfb models.", "spindle");
   app.set_version_flag("--version", SPINDLE_VERSION);
   app.require_subcommand(0, 1);
-  for (const auto add : {addRunCommand, addBenchCommand, addProfileCommand, addConvertCommand, addInspectCommand,
-                         addCheckCommand, addOpsCommand, addDevicesCommand}) {
+  for (const auto add : {addRunCommand, addBenchCommand, addProfileCommand, addConvertCommand, addQuantizeCommand,
+                         addInspectCommand, addCheckCommand, addOpsCommand, addDevicesCommand}) {
     add(app);
   }
   try {

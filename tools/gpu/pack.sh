@@ -8,7 +8,7 @@ largest_mb=60
 rm -rf "$folder"
 mkdir -p "$folder"/{bin,lib,layers,models,examples/digits}
 cp "$build"/bin/{spindle,gpu_tests} "$folder/bin"
-cp "$build"/lib/libspindle{,_vulkan}.so "$folder/lib"
+cp "$build"/lib/libspindle{,_c,_vulkan}.so "$folder/lib"
 cp "$root"/examples/digits/{digits.onnx,sample.npy} "$folder/examples/digits"
 cp "$root/benchmarks/vulkan.py" "$root/tools/gpu/run" "$folder"
 cp "$tools/share/vulkan/explicit_layer.d/VkLayer_khronos_validation.json" "$folder/layers"

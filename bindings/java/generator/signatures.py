@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 # Made by the optimiser alone, or built through Graph's own methods.
-HIDDEN = {"window_chain", "elementwise_chain", "branch", "loop", "scan", "sequence_map"}
+HIDDEN = {"window_chain", "quantized_layer", "elementwise_chain", "branch", "loop", "scan", "sequence_map"}
 # The registry does not say how many results an op has. The wrappers of these give a list, and all others the first.
 SEVERAL_RESULTS = {
     "gru_steps",

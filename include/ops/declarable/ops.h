@@ -14,6 +14,7 @@
 #include "ops/declarable/pairwise.h"
 #include "ops/declarable/pooling.h"
 #include "ops/declarable/quantized.h"
+#include "ops/declarable/quantized_layer.h"
 #include "ops/declarable/random.h"
 #include "ops/declarable/recurrent.h"
 #include "ops/declarable/reductions.h"

@@ -7,7 +7,7 @@
 #include "ops/declarable/linalg.h"
 #include "ops/declarable/matmul.h"
 #include "ops/declarable/pooling.h"
-#include "ops/declarable/quantized.h"
+#include "ops/declarable/quantized_layer.h"
 #include "ops/declarable/sampling.h"
 
 namespace sd::formats::onnx {
@@ -103,31 +103,25 @@ void convTranspose(NodeReader& node) {
   (bias ? result + bias.alongAxis(1, result) : result).output();
 }
 
-// Convolves two quantized inputs less their zero points. Winograd's transforms would not keep the sums whole.
-Term integerConvolution(NodeReader& node, size_t weights, Term xZero, Term weightZero, DataType type) {
-  const auto centred = [&](Term x, Term zero) {
-    return zero ? x.cast(type) - zero.cast(type).alongAxis(0, x) : x.cast(type);
-  };
+void finishLayer(NodeReader& node, size_t weights, std::vector<ValueId> inputs, DataType type) {
   const size_t rank = convolutionRank(node, weights);
   const ops::OpDef& op = withSpatialRank<ops::conv1d, ops::conv2d, ops::conv3dnew>(rank);
-  ops::ConvArgs args = readConvolution(node, rank);
-  args.algorithm = ops::ConvAlgorithm::Indirect;
-  return centred(input(node, 0), xZero)
-      .applyAll(op, 1, {centred(input(node, weights), weightZero)}, args.encode(op))[0];
+  node.finish(ops::quantized_layer::kDef, std::move(inputs),
+              ops::LayerArgs{&op, readConvolution(node, rank).encode(op), type}.encode());
 }
 
 void convInteger(NodeReader& node) {
-  integerConvolution(node, 1, optionalInput(node, 2), optionalInput(node, 3), DataType::DOUBLE)
-      .cast(DataType::INT32)
-      .output();
+  finishLayer(node, 1,
+              {node.input(0), node.input(1), kNoValue, kNoValue, kNoValue, node.optionalInput(2), kNoValue,
+               node.optionalInput(3)},
+              DataType::INT32);
 }
 
-// The sums are scaled in f32, so they need no more precision than that.
 void quantizedConv(NodeReader& node) {
-  Term sums = integerConvolution(node, 3, input(node, 2), input(node, 5), DataType::FLOAT32);
-  if (const Term bias = optionalInput(node, 8)) sums = sums + bias.cast(DataType::FLOAT32).alongAxis(1, sums);
-  const Term scale = (input(node, 1) * input(node, 4) / input(node, 6)).alongAxis(1, sums);
-  (sums * scale).apply<ops::quantize_linear>({sums.scalar(1), input(node, 7)}).output();
+  finishLayer(node, 3,
+              {node.input(0), node.input(3), node.optionalInput(8), kNoValue, node.input(1), node.input(2),
+               node.input(4), node.input(5), kNoValue, kNoValue, node.input(6), node.input(7)},
+              DataType::UINT8);
 }
 
 // Samples the image under each tap of each window, and multiplies those columns by the weights.
@@ -162,14 +156,20 @@ void deformConv(NodeReader& node) {
 }
 
 template <typename Op1, typename Op2, typename Op3>
-ops::OpArgs pool(NodeReader& node, ops::PoolArgs args) {
+std::pair<const ops::OpDef*, ops::OpArgs> readPool(NodeReader& node, ops::PoolArgs args) {
   const size_t rank = node.integers("kernel_shape").size();
   if (rank == 0) throw badFile("attribute 'kernel_shape' is missing");
   const ops::OpDef& op = withSpatialRank<Op1, Op2, Op3>(rank);
   readWindow(node, rank, args);
   args.ceilMode = node.flag("ceil_mode");
-  node.finish(op, node.inputs(), args.encode(op));
-  return args.encode(op);
+  return {&op, args.encode(op)};
+}
+
+template <typename Op1, typename Op2, typename Op3>
+ops::OpArgs pool(NodeReader& node, const ops::PoolArgs& given) {
+  const auto [op, args] = readPool<Op1, Op2, Op3>(node, given);
+  node.finish(*op, node.inputs(), args);
+  return args;
 }
 
 void maxPool(NodeReader& node) {
@@ -210,9 +210,16 @@ void col2Im(NodeReader& node) {
   node.finish(ops::fold_blocks::kDef, node.inputs(), args);
 }
 
-void averagePool(NodeReader& node) {
-  const auto divisor = node.flag("count_include_pad") ? ops::PoolDivisor::PaddedCells : ops::PoolDivisor::InputCells;
-  pool<ops::avgpool1d, ops::avgpool2d, ops::avgpool3dnew>(node, {.divisor = divisor});
+ops::PoolArgs averaging(NodeReader& node) {
+  return {.divisor = node.flag("count_include_pad") ? ops::PoolDivisor::PaddedCells : ops::PoolDivisor::InputCells};
+}
+
+void averagePool(NodeReader& node) { pool<ops::avgpool1d, ops::avgpool2d, ops::avgpool3dnew>(node, averaging(node)); }
+
+void quantizedAveragePool(NodeReader& node) {
+  node.require("channels_last", 0);
+  const auto [op, args] = readPool<ops::avgpool1d, ops::avgpool2d, ops::avgpool3dnew>(node, averaging(node));
+  finishQuantized(node, dequantizedInput(node, 0).applyAll(*op, 1, {}, args)[0], 3);
 }
 
 void lpPool(NodeReader& node) {
@@ -249,6 +256,7 @@ constexpr Translator kTranslators[] = {
     {"MaxPool", maxPool},
     {"MaxUnpool", maxUnpool},
     {"QLinearConv", quantizedConv},
+    {"com.microsoft.QLinearAveragePool", quantizedAveragePool},
 };
 
 }  // namespace

@@ -19,4 +19,8 @@ Term realsAttribute(NodeReader& node, std::string_view name);
 /// An attribute that names an element type.
 std::optional<DataType> typeAttribute(NodeReader& node, std::string_view name);
 
+/// For the QLinear ops: the input with its scale and zero point after it, and the result by those at `scale`.
+Term dequantizedInput(NodeReader& node, size_t index, int64_t axis = 1);
+void finishQuantized(NodeReader& node, Term result, size_t scale);
+
 }  // namespace sd::formats::onnx

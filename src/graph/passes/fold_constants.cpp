@@ -3,6 +3,7 @@
 #include "graph/passes/patterns.h"
 #include "ops/declarable/control.h"
 #include "ops/declarable/convolution.h"
+#include "ops/declarable/quantized.h"
 #include "ops/declarable/typing.h"
 #include "ops/declarable/unary.h"
 
@@ -67,7 +68,12 @@ void settleCastLike(Rewriter& graph, Node& node) {
   graph.change(node, ops::cast::kDef, {node.inputs[0]}, args);
 }
 
-void fold(Rewriter& graph, Node& node) {
+bool dequantizesWeights(const Rewriter& graph, const Node& node) {
+  const TensorDesc* weights = node.op == &ops::dequantize_linear::kDef ? graph.constantDesc(inputOf(node, 0)) : nullptr;
+  return weights != nullptr && weights->rank() >= 2 && sizeOf(weights->dtype) == 1;
+}
+
+void fold(Rewriter& graph, Node& node, bool keepsQuantizedWeights = true) {
   if (node.op == &ops::branch::kDef && !node.subgraphs.empty()) {
     const NDArray* condition = graph.constant(node.inputs[0]);
     if (condition == nullptr) return;
@@ -96,6 +102,7 @@ void fold(Rewriter& graph, Node& node) {
   const ops::TensorTypes types = inferNode(node, call);
   for (size_t i = 0; i < types.size(); ++i) graph.setType(node.outputs[i], types[i]);
 
+  if (keepsQuantizedWeights && dequantizesWeights(graph, node)) return;
   if (node.op->isRandom || (!node.op->ignoresContents && !allConstant)) return;
   if (!node.op->ignoresContents && !staysAView(call, types)) {
     if (!isWorthStoring(call, types)) return;
@@ -108,6 +115,10 @@ void fold(Rewriter& graph, Node& node) {
 
 void foldConstants(Rewriter& graph) {
   rewriteEach(graph, [&](Node& node) { fold(graph, node); });
+}
+
+void foldQuantizedWeights(Rewriter& graph) {
+  rewriteEach(graph, [&](Node& node) { fold(graph, node, /*keepsQuantizedWeights=*/false); });
 }
 
 }  // namespace sd::graph

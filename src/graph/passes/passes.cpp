@@ -13,6 +13,7 @@ void optimize(Rewriter& graph) {
            fuseGatedActivations,
            fuseLayerNorms,
            fuseAttention,
+           fuseQuantizedLayers,
            sinkPermutes,
            fuseMatmulEpilogues,
            fuseConvolutionPadding,

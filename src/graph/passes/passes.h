@@ -10,7 +10,10 @@ void optimize(Rewriter& graph);
 /// Removes nodes that no output depends on.
 void removeDeadCode(Rewriter& graph);
 /// Computes what depends only on constants and fixed shapes, and records the types and ranks that it finds on the way.
+/// It leaves 8-bit weights as they are, for integer kernels.
 void foldConstants(Rewriter& graph);
+/// The same for the 8-bit weights that no such kernel has taken.
+void foldQuantizedWeights(Rewriter& graph);
 /// Keeps one of each set of equal small constants and of equal nodes, and drops nodes that change nothing.
 void mergeDuplicates(Rewriter& graph);
 /// Turns concat(a, b, c) after concat(a, b) into concat(concat(a, b), c), so that the planner can put each part in
@@ -22,6 +25,8 @@ void fuseGatedActivations(Rewriter& graph);
 void fuseLayerNorms(Rewriter& graph);
 /// Finds matmul, scale, masks, softmax, matmul.
 void fuseAttention(Rewriter& graph);
+/// Puts the layers of a quantized graph on integer kernels, in the steps of quantized_values.h.
+void fuseQuantizedLayers(Rewriter& graph);
 /// Moves a permute that follows a matmul past scales and additions, so that those can join the matmul.
 void sinkPermutes(Rewriter& graph);
 /// Gives a matmul the bias, scale, residual and activation that follow it.

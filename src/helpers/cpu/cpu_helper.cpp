@@ -27,11 +27,11 @@ class CpuHelper final : public ops::Helper {
     addElementwiseChainKernels(table_);
     addAttentionKernels(table_);
     addConvolutionKernels(table_);
+    addLayerKernels(table_);
     addMatmulKernels(table_);
     addPackingKernels(table_);
     addQuantizedKernels(table_);
     addWindowChainKernels(table_);
-    // families
   }
 
   std::string_view name() const override { return "cpu"; }

@@ -42,6 +42,7 @@ void addElementwiseKernels(KernelTable& table);
 void addElementwiseChainKernels(KernelTable& table);
 void addAttentionKernels(KernelTable& table);
 void addConvolutionKernels(KernelTable& table);
+void addLayerKernels(KernelTable& table);
 void addMatmulKernels(KernelTable& table);
 void addPackingKernels(KernelTable& table);
 void addQuantizedKernels(KernelTable& table);

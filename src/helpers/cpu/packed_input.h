@@ -4,7 +4,8 @@
 
 namespace sd::cpu {
 
-/// An f32 input in a kernel's own layout: packed once if it is constant, else on each run at the start of the scratch.
+/// An input in a kernel's own layout: packed once if it is constant, else on each run at the start of the scratch.
+/// The packed elements are floats, or any words of that size.
 class PackedInput {
  public:
   using Fill = std::function<void(const float* source, float* packed)>;
@@ -14,7 +15,7 @@ class PackedInput {
     const int64_t bytes = roundUp(elements * int64_t{sizeof(float)}, kCacheLineBytes);
     if (context.isConstant(input)) {
       constant_ = context.pack(input, recipe, bytes, [&](const NDArray& source, std::byte* packed) {
-        fill(source.bufferAsT<float>(), reinterpret_cast<float*>(packed));
+        fill(reinterpret_cast<const float*>(source.buffer()), reinterpret_cast<float*>(packed));
       });
     } else {
       scratchBytes_ = bytes;

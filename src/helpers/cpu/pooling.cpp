@@ -120,7 +120,8 @@ Kernel bindDoubles(BindContext& context, const PoolProblem& p) {
           .flops = flopsOf(context, p)};
 }
 
-Kernel bindFloats(BindContext& context, const PoolProblem& p) {
+// For f32, and for the maxima of bytes with the channels innermost.
+Kernel bindPlanned(BindContext& context, const PoolProblem& p) {
   const bool channelsInnermost = requireInnerAxis(context, p);
   const ImageStrides x = ImageStrides::of(context.input(0), p.channelsLast);
   const ImageStrides y = ImageStrides::of(context.output(), p.channelsLast);
@@ -133,11 +134,21 @@ Kernel bindFloats(BindContext& context, const PoolProblem& p) {
   plan.inputSteps = {x.batch, x.channel};
   plan.outputSteps = {y.batch, y.channel};
   plan.pixel = channelsInnermost ? p.channels : 1;
+  const int64_t rows = p.batch * plan.imagesPerBatch * plan.depth.positions * plan.height.positions;
+  if (const DataType type = context.input(0).dtype; type != DataType::FLOAT32) {
+    const auto run =
+        [=, routine = bytePoolRoutine(context.isa(), type == DataType::INT8), threads = context.threads(),
+         grain = ceilDiv(8 * kCheapGrain, tapsOf(p) * plan.width.positions * plan.pixel)](const RunContext& arrays) {
+          parallelRanges(rows, grain, threads, [&](int64_t begin, int64_t end, int) {
+            routine(pool->plan, arrays.inputs[0], arrays.outputs[0], begin, end);
+          });
+        };
+    return {.name = "cpu/pool_bytes", .run = run, .flops = flopsOf(context, p)};
+  }
   const bool separable =
       !channelsInnermost || (p.window[2].stride == 1 && x.spatial[2] == p.channels && y.spatial[2] == p.channels);
   if (separable) pool->planSeparable(p);
 
-  const int64_t rows = p.batch * plan.imagesPerBatch * plan.depth.positions * plan.height.positions;
   const int64_t bufferFloats = plan.separable.bufferRows * plan.separable.bufferLength;
   const int64_t grain = ceilDiv(ceilDiv(2 * kCheapGrain, tapsOf(p)), plan.width.positions * plan.pixel);
   const auto run = [=, routine = chooseRoutine(context.isa(), p, plan, separable),
@@ -162,12 +173,14 @@ Binding bindPool(BindContext& context) {
   }
   const DataType type = context.input(0).dtype;
   if (type == DataType::DOUBLE) return bindDoubles(context, p);
+  const bool isBytes = type == DataType::UINT8 || type == DataType::INT8;
+  if (isBytes && p.kind == PoolKind::Max && hasChannelsInnermost(context.input(0), p)) return bindPlanned(context, p);
   // Every value of these types is a float, and a window of padding alone saturates into the lowest.
   if (sizeOf(type) <= 2) return bindWidened(context, DataType::FLOAT32, bindPool);
   if (type != DataType::FLOAT32) return Declined{"no vector code for this type"};
   // Higher powers soon overflow a float.
   if (p.kind == PoolKind::Norm && p.exponent != 2) return bindWidened(context, DataType::DOUBLE, bindPool);
-  return bindFloats(context, p);
+  return bindPlanned(context, p);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "helpers/cpu/conv/conv_layout.h"
 #include "helpers/cpu/widened.h"
+#include "helpers/cpu/words/layer.h"
 #include "ops/declarable/registry.h"
 
 namespace sd::cpu {
@@ -21,7 +22,11 @@ Binding bindConv(BindContext& context) {
   if (type == DataType::HALF || type == DataType::BFLOAT16) return bindWidened(context, DataType::FLOAT32, bindConv);
   if (type != DataType::FLOAT32) return Declined{"convolution kernels take f32, f16 and bf16"};
   const auto problem = ops::ConvProblem::from(context.call());
-  Kernel kernel = chooseAlgorithm(problem, context.isa())(context, ConvLayout(context, problem));
+  Algorithm* algorithm = chooseAlgorithm(problem, context.isa());
+  if (algorithm == bindIndirectConv) {
+    if (std::optional<Kernel> lowered = bindInBf16(context)) return std::move(*lowered);
+  }
+  Kernel kernel = algorithm(context, ConvLayout(context, problem));
   kernel.flops = problem.flops();
   return kernel;
 }

@@ -99,7 +99,7 @@ std::optional<Kernel> WindowStage::bindBand(BindContext& chain, blas::Range rows
     args = encodeBand(ops::PoolArgs::from(*stage_.op, stage_.args));
   }
   const ops::OpCall call{*stage_.op, args, operands};
-  const ops::KernelOptions options{.threads = 1, .isa = chain.isa()};
+  const ops::KernelOptions options{.threads = 1, .isa = chain.isa(), .precision = chain.options().precision};
   StagePacker packer(chain, firstInput_);
   BindContext context(call, {&output, 1}, options, &packer);
   Binding binding = helper().bind(context);

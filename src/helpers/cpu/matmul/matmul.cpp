@@ -6,6 +6,7 @@
 #include "execution/thread_pool.h"
 #include "helpers/cpu/matmul/batch_offsets.h"
 #include "helpers/cpu/widened.h"
+#include "helpers/cpu/words/layer.h"
 
 namespace sd::cpu {
 namespace {
@@ -223,7 +224,9 @@ Binding bindTyped(BindContext& context) {
 Binding bindMatmul(BindContext& context) {
   using enum DataType;
   switch (context.output().dtype) {
-    case FLOAT32: return bindTyped<float>(context);
+    case FLOAT32:
+      if (std::optional<Kernel> lowered = bindInBf16(context)) return std::move(*lowered);
+      return bindTyped<float>(context);
     case DOUBLE: return bindTyped<double>(context);
     case INT32:
     case UINT32: return bindTyped<uint32_t>(context);

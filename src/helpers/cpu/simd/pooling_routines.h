@@ -63,4 +63,8 @@ PoolRoutine* poolRoutine(Isa isa, Fold fold, bool separable);
 /// A faster routine for a separable plan with no depth and a square window that is not dilated, or null.
 PoolRoutine* poolStripsRoutine(Isa isa, Fold fold, const PoolPlan& plan);
 
+/// A max pool of u8 or i8 with the channels innermost. The plan's distances count bytes.
+using BytePoolRoutine = void(const PoolPlan& plan, const std::byte* from, std::byte* to, int64_t begin, int64_t end);
+BytePoolRoutine* bytePoolRoutine(Isa isa, bool isSigned);
+
 }  // namespace sd::cpu

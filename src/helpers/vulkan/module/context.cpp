@@ -271,7 +271,10 @@ Context& context() {
 }
 
 void open() {
+  // A process may hold several engines, such as the C++ and the C library, which then share this module.
   Context& c = context();
+  const std::lock_guard lock(c.queueMutex);
+  if (c.properties.identity != nullptr) return;
   createInstance(c);
   chooseDevice(c);
   createDevice(c);
