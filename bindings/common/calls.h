@@ -35,6 +35,11 @@ Failure currentFailure() noexcept;
 /// Empty for a timeout that is negative, or too long for the clock.
 std::optional<std::chrono::steady_clock::time_point> deadlineAfter(double seconds);
 
+/// A copy, as a vector of u8.
+inline NDArray bytesAsArray(std::string_view bytes) {
+  return NDArray::borrow(bytes.data(), TensorDesc::dense({DataType::UINT8, {std::ssize(bytes)}})).dup();
+}
+
 /// Adds any op. Only control ops take subgraphs, and they need them.
 std::vector<graph::ValueId> addNode(graph::Graph& graph, const ops::OpDef& op, std::vector<graph::ValueId> inputs,
                                     const ops::OpArgs& args, std::vector<graph::Graph> subgraphs,

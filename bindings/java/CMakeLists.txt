@@ -23,3 +23,6 @@ add_custom_command(
 
 # All that Maven takes from this build.
 add_custom_target(spindle_java_parts DEPENDS spindle_jni ${generated}/dev/spindle/Ops.java)
+if(TARGET spindle_vulkan)
+  add_dependencies(spindle_java_parts spindle_vulkan)
+endif()

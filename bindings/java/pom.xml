@@ -10,6 +10,7 @@
   <modules>
     <module>core</module>
     <module>openblas</module>
+    <module>vulkan</module>
     <module>langchain4j</module>
     <module>spark</module>
   </modules>

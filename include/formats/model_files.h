@@ -19,6 +19,14 @@ graph::Graph loadGraphUnmapped(const std::filesystem::path& path, int threads = 
 graph::Graph loadGraph(std::span<const std::byte> bytes, std::shared_ptr<const void> owner = nullptr,
                        const std::filesystem::path& dataFolder = {}, int threads = 0);
 
+/// An ncnn model from memory: the text of its .param and the bytes of its .bin, which `owner` keeps as above.
+graph::Graph loadNcnnGraph(std::string_view param, std::span<const std::byte> weights,
+                           std::shared_ptr<const void> owner = nullptr);
+/// The same with seeded random weights, for timing a graph that has none.
+graph::Graph loadNcnnGraphWithRandomWeights(std::string_view param);
+/// loadGraph(), but an ncnn model gets those weights. Other formats keep their own.
+graph::Graph loadGraphWithRandomWeights(const std::filesystem::path& path, int threads = 0);
+
 graph::Model loadModel(const std::filesystem::path& path, const graph::ModelOptions& options = {});
 
 /// Writes an .sdfb file. `packed` comes from Model::packedWeights(), and saves later loads the work of packing.

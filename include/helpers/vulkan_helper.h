@@ -5,8 +5,14 @@
 #include <string>
 #include <string_view>
 
-// The process's one Vulkan device. Each function starts it if need be, and all but the first two throw if that fails.
+// The process's one Vulkan device.
 namespace sd::vulkan {
+
+/// Opens libspindle_vulkan.so now, for a program that is about to delete that file. No driver starts. If the file
+/// cannot be opened, later errors give `cause`, unless that is empty.
+void openModule(std::string_view cause = {});
+
+// The other functions start the device if need be, and all but the first two throw if that fails.
 
 bool isAvailable();
 /// The device, or why there is none.

@@ -4,6 +4,7 @@
 
 #include "array/memory.h"
 #include "formats/descriptor.h"
+#include "formats/ncnn/ncnn.h"
 #include "formats/npy.h"
 #include "formats/onnx/onnx.h"
 #include "formats/sdfb/sdfb.h"
@@ -31,6 +32,7 @@ static graph::Graph readGraph(const std::shared_ptr<const MappedFile>& file, con
                               int threads) {
   if (file->bytes().empty()) throw badFile("the file is empty");
   if (sdfb::recognizes(file->bytes())) return sdfb::load(file, path.has_filename() ? path : kInMemory, threads);
+  if (ncnn::recognizes(file->bytes())) return ncnn::importModel(file->bytes(), ncnn::weightsBeside(path));
   if (std::optional<graph::Graph> graph = onnx::importModel(file, path)) return *std::move(graph);
   throw foreignFile(file->bytes());
 }
@@ -44,20 +46,42 @@ graph::Graph loadGraphUnmapped(const std::filesystem::path& path, int threads) {
   return loadGraph(path, threads);
 }
 
+static std::shared_ptr<const MappedFile> fileInMemory(std::string_view bytes, std::shared_ptr<const void> owner) {
+  if (!bytes.empty() && !owner) {
+    const std::shared_ptr<std::byte> copy = allocatePages(std::ssize(bytes));
+    bytes = {static_cast<const char*>(std::memcpy(copy.get(), bytes.data(), bytes.size())), bytes.size()};
+    owner = copy;
+  }
+  return std::make_shared<const MappedFile>(bytes, std::move(owner));
+}
+
 graph::Graph loadGraph(std::span<const std::byte> bytes, std::shared_ptr<const void> owner,
                        const std::filesystem::path& dataFolder, int threads) {
   return withinFile(kInMemory, [&] {
-    std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+    const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
     // Kernels read an .sdfb's packed weights in place.
     const bool isMisaligned =
         sdfb::recognizes(text) && reinterpret_cast<uintptr_t>(text.data()) % sdfb::kWeightAlignment != 0;
-    if (!text.empty() && (!owner || isMisaligned)) {
-      const std::shared_ptr<std::byte> copy = allocatePages(std::ssize(text));
-      text = {static_cast<const char*>(std::memcpy(copy.get(), text.data(), text.size())), text.size()};
-      owner = copy;
-    }
-    const auto file = std::make_shared<const MappedFile>(text, std::move(owner));
+    const auto file = fileInMemory(text, isMisaligned ? nullptr : std::move(owner));
     return readGraph(file, dataFolder.empty() ? dataFolder : dataFolder / "", threads);
+  });
+}
+
+graph::Graph loadNcnnGraph(std::string_view param, std::span<const std::byte> weights,
+                           std::shared_ptr<const void> owner) {
+  const std::string_view bytes(reinterpret_cast<const char*>(weights.data()), weights.size());
+  const auto file = fileInMemory(bytes, std::move(owner));
+  return withinFile(kInMemory, [&] { return ncnn::importModel(param, [&] { return std::shared_ptr(file); }); });
+}
+
+graph::Graph loadNcnnGraphWithRandomWeights(std::string_view param) {
+  return withinFile(kInMemory, [&] { return ncnn::importModel(param, nullptr); });
+}
+
+graph::Graph loadGraphWithRandomWeights(const std::filesystem::path& path, int threads) {
+  return withinFile(path, [&] {
+    const auto file = std::make_shared<const MappedFile>(path);
+    return ncnn::recognizes(file->bytes()) ? ncnn::importModel(file->bytes(), nullptr) : readGraph(file, path, threads);
   });
 }
 

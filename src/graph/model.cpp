@@ -3,6 +3,7 @@
 #include "execution/thread_pool.h"
 #include "graph/execution.h"
 #include "graph/trace.h"
+#include "graph/usual_shape.h"
 
 namespace sd::graph {
 namespace {
@@ -49,7 +50,19 @@ ops::KernelOptions cpuOptions(const ModelOptions& model) {
   return options;
 }
 
-// Arrays that stand for inputs of fixed shape, for planning alone; nothing if a plan needs more than their types.
+std::optional<TensorType> usualType(const ValueType& input) {
+  if (!input.dims || input.isSequence || input.isOptional) return std::nullopt;
+  TensorType type{input.dtype};
+  for (const Dim& dim : *input.dims) {
+    const std::optional<int64_t> size = usualSize(dim);
+    if (!size) return std::nullopt;
+    type.shape.push_back(*size);
+  }
+  checkShape(type.shape);
+  return type;
+}
+
+// Arrays that stand for inputs of fixed or usual shape, for planning alone; nothing if a plan needs more than their types.
 std::optional<NamedArrays> placeholders(const CompiledModel& model) {
   static constexpr int64_t kNeverRead = 0;
   if (model.stages.only == nullptr) return std::nullopt;
@@ -57,11 +70,20 @@ std::optional<NamedArrays> placeholders(const CompiledModel& model) {
   NamedArrays arrays;
   for (size_t i = 0; i < model.inputs.size(); ++i) {
     if (model.inputs[i].hasDefault) continue;
-    const std::optional<TensorType> type = model.inputs[i].type.fixed();
+    const std::optional<TensorType> type = usualType(model.inputs[i].type);
     if (!type || isObject(type->dtype) || program.decidesShapes(program.inputs()[i])) return std::nullopt;
     arrays.emplace(model.inputs[i].name, NDArray::borrow(&kNeverRead, TensorDesc::dense(*type)));
   }
   return arrays;
+}
+
+void prepareUsualShapes(const Model& model, const CompiledModel& compiled) {
+  try {
+    if (const std::optional<NamedArrays> arrays = placeholders(compiled)) model.prepare(*arrays);
+  } catch (const Error& error) {
+    // They are only advice: the caller's shapes may yet fit.
+    if (error.kind() == ErrorKind::DeviceFailure) throw;
+  }
 }
 
 }  // namespace
@@ -145,6 +167,8 @@ Model::Model(Graph graph, const ModelOptions& options) {
     const std::vector<ValueId> outputs = chooseOutputs(graph, options.outputs);
     impl_ = std::make_shared<Impl>(std::move(graph), outputs, options);
     impl_->rewriteSeconds = stopwatch.seconds();
+    const auto isFree = [](const ModelInput& input) { return !input.hasDefault && !input.type.fixed(); };
+    if (std::ranges::any_of(impl_->inputs, isFree)) return prepareUsualShapes(*this, *impl_);
     const std::optional<NamedArrays> arrays = placeholders(*impl_);
     if (!arrays) return;
     const ops::TensorTypes types = prepare(*arrays);

@@ -173,6 +173,7 @@ SD_OP(ngram_counts)
 // selection.h
 SD_OP(top_k)
 SD_OP(suppress_boxes)
+SD_OP(best_detections)
 
 // signal.h
 SD_OP(dft)

@@ -7,6 +7,8 @@
 #include "array/ndarray_factory.h"
 #include "execution/thread_pool.h"
 #include "formats/array_files.h"
+#include "formats/model_files.h"
+#include "graph/usual_shape.h"
 #include "ops/declarable/kernel.h"
 
 namespace sd::cli {
@@ -38,10 +40,10 @@ NDArray randomArray(const TensorType& type, std::minstd_rand& random) {
   return values.cast(type.dtype);
 }
 
-Shape smallestShape(const graph::ModelInput& input) {
+Shape defaultShape(const graph::ModelInput& input) {
   if (!input.type.dims) throw badArgument("input '{}' may have any rank; give it a --shape", input.name);
   Shape shape;
-  for (const graph::Dim& dim : *input.type.dims) shape.push_back(dim.size == graph::Dim::kFree ? 1 : dim.size);
+  for (const graph::Dim& dim : *input.type.dims) shape.push_back(graph::usualSize(dim).value_or(1));
   return shape;
 }
 
@@ -85,6 +87,15 @@ void addModelArgument(CLI::App& command, std::string& path) {
   command.add_option("MODEL", path, "An ONNX or .sdfb file, or an ncnn .param")->required()->type_name("");
 }
 
+void ModelFile::addOptions(CLI::App& command) {
+  addModelArgument(command, path_);
+  command.add_flag("--random-weights", hasRandomWeights_, "Give an ncnn graph seeded random weights, in place of a .bin");
+}
+
+graph::Graph ModelFile::loadGraph(int threads) const {
+  return hasRandomWeights_ ? formats::loadGraphWithRandomWeights(path_, threads) : formats::loadGraph(path_, threads);
+}
+
 void addKernelOptions(CLI::App& command, graph::ModelOptions& options) {
   addChoiceOption(command, "--device", options.device, {Device::Cpu, Device::Vulkan}, "Where to run (default: cpu)");
   addChoiceOption(command, "--precision", options.kernels.precision, {Precision::F32, Precision::BF16, Precision::F16},
@@ -110,7 +121,7 @@ void InputOptions::addFileOption(CLI::App& command) {
 }
 
 void InputOptions::addShapeOption(CLI::App& command) {
-  addNamedOption(command, "--shape", "SIZES", "An input's shape, such as 1,3,224,224 (default: 1 on free axes)",
+  addNamedOption(command, "--shape", "SIZES", "An input's shape, such as 1,3,224,224 (default: the usual size, or 1, on free axes)",
                  [this](const std::string& name, const std::string& sizes) {
                    return shapes_.emplace(name, parseShape(sizes)).second;
                  });
@@ -142,7 +153,7 @@ graph::NamedArrays InputOptions::loadOrDraw(const graph::Model& model, unsigned 
     if (given != shapes_.end()) {
       arrays[input.name] = randomArray({input.type.dtype, given->second}, random);
     } else if (!input.hasDefault && !arrays.contains(input.name)) {
-      arrays[input.name] = randomArray({input.type.dtype, smallestShape(input)}, random);
+      arrays[input.name] = randomArray({input.type.dtype, defaultShape(input)}, random);
     }
   }
   return arrays;

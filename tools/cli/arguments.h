@@ -18,6 +18,23 @@ CLI::Option* addCountOption(CLI::App& command, const std::string& flag, int& cou
                             const std::string& help);
 
 void addModelArgument(CLI::App& command, std::string& path);
+
+/// MODEL and --random-weights.
+class ModelFile {
+ public:
+  void addOptions(CLI::App& command);
+
+  const std::string& path() const { return path_; }
+  graph::Graph loadGraph(int threads = 0) const;
+  graph::Model loadModel(const graph::ModelOptions& options) const {
+    return graph::Model(loadGraph(options.kernels.threads), options);
+  }
+
+ private:
+  std::string path_;
+  bool hasRandomWeights_ = false;
+};
+
 /// --device, --precision, --threads, --helper and --no-helper
 void addKernelOptions(CLI::App& command, graph::ModelOptions& options);
 
@@ -30,7 +47,7 @@ class InputOptions {
   void addShapeOption(CLI::App& command);
 
   graph::NamedArrays load(const graph::Model& model) const;
-  /// load(), and seeded random values for the other inputs that the model needs. A free axis has length 1 unless
+  /// load(), and seeded random values for the other inputs that the model needs. A free axis has its usual size, or 1, unless
   /// --shape says otherwise.
   graph::NamedArrays loadOrDraw(const graph::Model& model, unsigned seed = 1) const;
 

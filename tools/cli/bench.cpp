@@ -6,7 +6,6 @@
 
 #include "arguments.h"
 #include "execution/thread_pool.h"
-#include "formats/model_files.h"
 #include "helpers/vulkan_helper.h"
 #include "terminal.h"
 
@@ -65,7 +64,7 @@ std::vector<double> timeRuns(const graph::Model& model, std::span<const NDArray*
 class BenchCommand {
  public:
   explicit BenchCommand(CLI::App& command) {
-    addModelArgument(command, path_);
+    file_.addOptions(command);
     inputs_.addFileOption(command);
     inputs_.addShapeOption(command);
     CLI::Option* runs = addCountOption(command, "--runs", runs_, kMostRuns, "Timed runs for each caller");
@@ -80,7 +79,7 @@ class BenchCommand {
 
   void run() const {
     Clock::time_point start = Clock::now();
-    const graph::Model model = formats::loadModel(path_, options_);
+    const graph::Model model = file_.loadModel(options_);
     const double loadMs = millisecondsSince(start);
 
     const graph::NamedArrays arrays = inputs_.loadOrDraw(model);
@@ -147,7 +146,7 @@ class BenchCommand {
     }
   }
 
-  std::string path_;
+  ModelFile file_;
   graph::ModelOptions options_;
   InputOptions inputs_;
   int runs_ = 0;

@@ -7,7 +7,7 @@ namespace {
 class ConvertCommand {
  public:
   explicit ConvertCommand(CLI::App& command) {
-    addModelArgument(command, path_);
+    file_.addOptions(command);
     command.add_option("OUT", target_, "The .sdfb file to write")->required()->type_name("");
     const auto prepack = command.add_flag("--prepack", prepack_, "Also store weights as this CPU's kernels read them");
     inputs_.addShapeOption(command);
@@ -18,10 +18,10 @@ class ConvertCommand {
   void run() const {
     // Saving over the ONNX original would lose what .sdfb does not keep.
     std::error_code missing;
-    if (target_.extension() != ".sdfb" && std::filesystem::equivalent(path_, target_, missing)) {
+    if (target_.extension() != ".sdfb" && std::filesystem::equivalent(file_.path(), target_, missing)) {
       throw badArgument("{}: OUT is the model itself; name a new .sdfb file", target_.native());
     }
-    const graph::Graph graph = formats::loadGraph(path_, options_.kernels.threads);
+    const graph::Graph graph = file_.loadGraph(options_.kernels.threads);
     if (!prepack_) return formats::saveGraph(graph, target_);
     const graph::Model model(graph, options_);
     model.prepare(inputs_.loadOrDraw(model));
@@ -29,7 +29,7 @@ class ConvertCommand {
   }
 
  private:
-  std::string path_;
+  ModelFile file_;
   std::filesystem::path target_;
   graph::ModelOptions options_;
   InputOptions inputs_;

@@ -1,7 +1,6 @@
 #include <set>
 
 #include "arguments.h"
-#include "formats/model_files.h"
 #include "terminal.h"
 
 namespace sd::cli {
@@ -31,10 +30,10 @@ struct Contents {
 
 class InspectCommand {
  public:
-  explicit InspectCommand(CLI::App& command) { addModelArgument(command, path_); }
+  explicit InspectCommand(CLI::App& command) { file_.addOptions(command); }
 
   void run() const {
-    const graph::Graph graph = formats::loadGraph(path_);
+    const graph::Graph graph = file_.loadGraph();
     printLine("Inputs");
     for (const graph::ValueId id : graph.inputs()) {
       const graph::Value& value = graph.values()[id];
@@ -54,7 +53,7 @@ class InspectCommand {
   }
 
  private:
-  std::string path_;
+  ModelFile file_;
 };
 
 }  // namespace

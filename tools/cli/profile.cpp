@@ -5,7 +5,6 @@
 #include <fstream>
 
 #include "arguments.h"
-#include "formats/model_files.h"
 #include "terminal.h"
 
 namespace sd::cli {
@@ -21,7 +20,7 @@ void writeText(const std::string& path, const std::string& text) {
 class ProfileCommand {
  public:
   explicit ProfileCommand(CLI::App& command) {
-    addModelArgument(command, path_);
+    file_.addOptions(command);
     inputs_.addFileOption(command);
     inputs_.addShapeOption(command);
     addCountOption(command, "--runs", runs_, kMostRuns, "Timed runs (default: as many as fit in a second)");
@@ -33,7 +32,7 @@ class ProfileCommand {
   void run() const {
     using Clock = std::chrono::steady_clock;
     const Clock::time_point start = Clock::now();
-    graph::Graph graph = formats::loadGraph(path_, options_.kernels.threads);
+    graph::Graph graph = file_.loadGraph(options_.kernels.threads);
     const std::chrono::duration<double> reading = Clock::now() - start;
 
     const graph::Model model(std::move(graph), options_);
@@ -41,11 +40,11 @@ class ProfileCommand {
     profile.loadPhases.insert(profile.loadPhases.begin(), {"read", reading.count()});
     std::cout << toTable(profile);
     if (!tracePath_.empty()) writeText(tracePath_, toChromeTrace(profile));
-    if (!htmlPath_.empty()) writeText(htmlPath_, toHtml(profile, std::filesystem::path(path_).filename()));
+    if (!htmlPath_.empty()) writeText(htmlPath_, toHtml(profile, std::filesystem::path(file_.path()).filename()));
   }
 
  private:
-  std::string path_;
+  ModelFile file_;
   graph::ModelOptions options_;
   InputOptions inputs_;
   int runs_ = 0;

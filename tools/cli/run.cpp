@@ -3,7 +3,6 @@
 
 #include "arguments.h"
 #include "formats/array_files.h"
-#include "formats/model_files.h"
 #include "terminal.h"
 
 namespace sd::cli {
@@ -23,7 +22,7 @@ std::string statistics(const NDArray& array) {
 class RunCommand {
  public:
   explicit RunCommand(CLI::App& command) {
-    addModelArgument(command, path_);
+    file_.addOptions(command);
     inputs_.addFileOption(command);
     addNamedOption(command, "--output", "FILE",
                    "Saves any value of the graph, as .npy or .pb (default: print the outputs)",
@@ -36,7 +35,7 @@ class RunCommand {
   }
 
   void run() const {
-    const graph::Model model = formats::loadModel(path_, options_);
+    const graph::Model model = file_.loadModel(options_);
     const graph::NamedArrays results = model.run(inputs_.load(model));
     for (const auto& [name, type] : model.outputs()) {
       const NDArray& result = results.at(name);
@@ -51,7 +50,7 @@ class RunCommand {
   }
 
  private:
-  std::string path_;
+  ModelFile file_;
   graph::ModelOptions options_;
   InputOptions inputs_;
   std::map<std::string, std::string> outputFiles_;

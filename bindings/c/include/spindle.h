@@ -73,6 +73,7 @@ typedef struct spindle_graph spindle_graph;
 typedef struct spindle_model spindle_model;
 typedef struct spindle_run_options spindle_run_options;
 typedef struct spindle_profile spindle_profile;
+typedef struct spindle_device_array spindle_device_array;
 /* A value of one graph. */
 typedef int32_t spindle_value;
 enum { SPINDLE_NO_VALUE = -1 };
@@ -211,6 +212,10 @@ spindle_status spindle_graph_create(spindle_graph** out);
 spindle_status spindle_graph_load(const char* path, spindle_graph** out);
 /* Copies the bytes. `data_folder` holds the model's external data, or is NULL. */
 spindle_status spindle_graph_load_bytes(const void* bytes, size_t size, const char* data_folder, spindle_graph** out);
+/* An ncnn model: the text of its .param, and the bytes of its .bin, which are copied. */
+spindle_status spindle_graph_load_ncnn(const char* param, const void* weights, size_t size, spindle_graph** out);
+/* The same with seeded random weights, for timing a graph that has none. */
+spindle_status spindle_graph_load_ncnn_with_random_weights(const char* param, spindle_graph** out);
 /* Writes an .sdfb file. */
 spindle_status spindle_graph_save(const spindle_graph* graph, const char* path);
 void spindle_graph_release(spindle_graph* graph);
@@ -264,6 +269,33 @@ spindle_status spindle_run_options_set_timeout(spindle_run_options* run_options,
 /* Any thread may call this at any time. Every run with these options stops until they are set back to false. */
 spindle_status spindle_run_options_set_cancelled(spindle_run_options* run_options, bool cancelled);
 void spindle_run_options_release(spindle_run_options* run_options);
+
+/* Vulkan, which needs libspindle_vulkan.so beside this library. Each call starts the device if need be. */
+
+/* The device's name and features. Without a device, the failure says why. */
+spindle_status spindle_vulkan_describe(const char** description);
+
+/* An array in the device's memory. It is dense in c order, and never changes. */
+spindle_status spindle_device_array_upload(const spindle_array* array, spindle_device_array** out);
+spindle_status spindle_device_array_download(const spindle_device_array* array, spindle_array** out);
+spindle_dtype spindle_device_array_dtype(const spindle_device_array* array);
+int spindle_device_array_rank(const spindle_device_array* array);
+const int64_t* spindle_device_array_shape(const spindle_device_array* array);
+void spindle_device_array_release(spindle_device_array* array);
+/* Like spindle_model_run(), for a model on that device. Every entry of `outputs` receives a new array. */
+spindle_status spindle_model_run_on_device(const spindle_model* model, const spindle_device_array* const* inputs,
+                                           size_t input_count, spindle_device_array** outputs, size_t output_count,
+                                           const spindle_run_options* run_options);
+
+/* The pipeline cache is kept on disk without these; they serve to ship one, or to keep it elsewhere. One that is
+ * missing, damaged, or from another device, driver or build is not `accepted`, which is no failure. */
+spindle_status spindle_pipeline_cache_save(const char* path);
+spindle_status spindle_pipeline_cache_load(const char* path, bool* accepted);
+/* Gives a vector of SPINDLE_U8. */
+spindle_status spindle_pipeline_cache_export(spindle_array** out);
+spindle_status spindle_pipeline_cache_import(const void* bytes, size_t size, bool* accepted);
+/* How many of the pipelines that this process has needed were not in the cache. */
+spindle_status spindle_pipelines_compiled(int64_t* count);
 
 /* Profiles */
 

@@ -33,6 +33,17 @@ spindle_status spindle_graph_load_bytes(const void* bytes, size_t size, const ch
   });
 }
 
+spindle_status spindle_graph_load_ncnn(const char* param, const void* weights, size_t size, spindle_graph** out) {
+  return produce(out, [&] {
+    const std::span<const std::byte> bytes = listOf(static_cast<const std::byte*>(weights), size, "weights");
+    return new spindle_graph{formats::loadNcnnGraph(requiredText(param, "param"), bytes)};
+  });
+}
+
+spindle_status spindle_graph_load_ncnn_with_random_weights(const char* param, spindle_graph** out) {
+  return produce(out, [&] { return new spindle_graph{formats::loadNcnnGraphWithRandomWeights(requiredText(param, "param"))}; });
+}
+
 spindle_status spindle_graph_save(const spindle_graph* graph, const char* path) {
   return guarded([&] { formats::saveGraph(required(graph, "graph"), requiredText(path, "path")); });
 }

@@ -10,6 +10,7 @@ struct spindle_array {
   sd::NDArray array;
   bool readOnly = false;
 };
+struct spindle_device_array : sd::DeviceArray {};
 struct spindle_args : sd::ops::OpArgs {};
 struct spindle_options : sd::graph::ModelOptions {};
 struct spindle_graph : sd::graph::Graph {};

@@ -81,29 +81,56 @@ const spindle_value_info* spindle_model_output(const spindle_model* model, size_
   return index < spindle_model_output_count(model) ? &model->outputs[index] : nullptr;
 }
 
-static SmallVector<const NDArray*> inputsFor(const spindle_model* model, const spindle_array* const* inputs,
-                                             size_t count) {
+static void checkInputCount(const spindle_model* model, size_t count) {
   if (count != required(model, "model").inputs.size()) {
     throw badArgument("the model takes {} inputs, not {}", model->inputs.size(), count);
   }
+}
+
+static void checkOutputCount(const spindle_model* model, size_t count) {
+  if (count != model->outputs.size()) throw badArgument("the model gives {} outputs, not {}", model->outputs.size(), count);
+}
+
+static SmallVector<const NDArray*> inputsFor(const spindle_model* model, const spindle_array* const* inputs,
+                                             size_t count) {
+  checkInputCount(model, count);
   return inputArrays(inputs, count);
+}
+
+static graph::RunOptions limitsOf(const spindle_run_options* options) {
+  if (options == nullptr) return {};
+  return {&options->cancellation, bindings::deadlineAfter(options->timeoutSeconds)};
 }
 
 spindle_status spindle_model_run(const spindle_model* model, const spindle_array* const* inputs, size_t input_count,
                                  spindle_array** outputs, size_t output_count, const spindle_run_options* run_options) {
   return guarded([&] {
     const SmallVector<const NDArray*> arrays = inputsFor(model, inputs, input_count);
-    if (output_count != model->outputs.size()) {
-      throw badArgument("the model gives {} outputs, not {}", model->outputs.size(), output_count);
-    }
+    checkOutputCount(model, output_count);
     const std::span<spindle_array*> targets = listOf(outputs, output_count, "outputs");
     const SmallVector<NDArray*> given = outputArrays(targets);
-    graph::RunOptions options{.outputs = given};
-    if (run_options != nullptr) {
-      options.cancellation = &run_options->cancellation;
-      options.deadline = bindings::deadlineAfter(run_options->timeoutSeconds);
-    }
+    graph::RunOptions options = limitsOf(run_options);
+    options.outputs = given;
     handOver(model->model.run(arrays, options), targets);
+  });
+}
+
+spindle_status spindle_model_run_on_device(const spindle_model* model, const spindle_device_array* const* inputs,
+                                           size_t input_count, spindle_device_array** outputs, size_t output_count,
+                                           const spindle_run_options* run_options) {
+  return guarded([&] {
+    checkInputCount(model, input_count);
+    checkOutputCount(model, output_count);
+    const std::span<spindle_device_array*> targets = listOf(outputs, output_count, "outputs");
+    graph::NamedDeviceArrays named;
+    for (size_t i = 0; const spindle_device_array* input : listOf(inputs, input_count, "inputs")) {
+      if (input != nullptr) named.emplace(model->inputs[i].name, *input);
+      ++i;
+    }
+    named = model->model.runOnDevice(named, limitsOf(run_options));
+    std::vector<std::unique_ptr<spindle_device_array>> results;
+    for (const ValueInfo& output : model->outputs) results.push_back(std::make_unique<spindle_device_array>(named.at(output.name)));
+    std::ranges::transform(results, targets.begin(), [](auto& result) { return result.release(); });
   });
 }
 

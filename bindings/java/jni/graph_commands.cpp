@@ -43,6 +43,17 @@ void parseChunks(Call& call) {
   });
 }
 
+void parseNcnn(Call& call) {
+  const std::string param = call.text();
+  const auto given = call.inputs();
+  const NDArray* weights = given.pointers[0];
+  onLargeStack([&] {
+    call.putObject(std::make_shared<Graph>(
+        weights != nullptr ? formats::loadNcnnGraph(param, {weights->buffer(), static_cast<size_t>(weights->lengthOf())})
+                           : formats::loadNcnnGraphWithRandomWeights(param)));
+  });
+}
+
 void saveGraph(Call& call) {
   const auto& graph = call.object<Graph>();
   const std::filesystem::path path = call.text();
@@ -124,6 +135,7 @@ std::span<const Command> graphCommands() {
       {"NEW_CHUNKS", [](Call& call) { call.putObject(std::make_shared<Chunks>()); }},
       {"ADD_CHUNK", addChunk},
       {"PARSE_CHUNKS", parseChunks},
+      {"PARSE_NCNN", parseNcnn},
       {"SAVE_GRAPH", saveGraph},
       {"ADD_INPUT", addInput},
       {"ADD_PARAMETER", [](Call& call) { call.put(call.object<Graph>().addParameter()); }},

@@ -25,4 +25,23 @@ struct TopKArgs {
 /// a size, rather than two corners = false.
 SD_DECLARE_OP(suppress_boxes);
 
+/// boxes [n,4] as two corners, scores [n,classes], votes? [n,labels], all f32: a detector's result. Each class is
+/// suppressed as by suppress_boxes. The result is [kept,6], best first: label, score, corners. Labels count from 1, and
+/// are the classes, or else the first largest of each box's votes.
+SD_DECLARE_OP(best_detections);
+
+struct DetectionArgs {
+  /// Only so many of each class's best boxes take part.
+  int64_t candidates = kMaxElements;
+  int64_t limit = kMaxElements;
+  double overlap = 0.5;
+  double threshold = 0;
+
+  /// I: candidates, limit. T: overlap, threshold.
+  static DetectionArgs from(const OpArgs& args) {
+    return {args.i(0, kMaxElements), args.i(1, kMaxElements), args.t(0, 0.5), args.t(1, 0)};
+  }
+  OpArgs encode() const { return {.iArgs = {candidates, limit}, .tArgs = {overlap, threshold}}; }
+};
+
 }  // namespace sd::ops

@@ -12,12 +12,19 @@ struct Started {
   std::string failure;
 };
 
+const Started& opened(std::string_view cause = {}) {
+  static const auto* const kOnly = [&] {
+    const library::LibraryHelper library("vulkan", {});
+    return new Started{static_cast<const driver::Module*>(library.table()), {},
+                       cause.empty() ? library.describe() : std::string(cause)};
+  }();
+  return *kOnly;
+}
+
 Started start() {
-  const library::LibraryHelper library("vulkan", {});
-  const auto* module = static_cast<const driver::Module*>(library.table());
-  if (module == nullptr) return {.failure = library.describe()};
-  Started started{module};
-  const driver::Status status = module->open(&started.properties);
+  Started started = opened();
+  if (started.module == nullptr) return started;
+  const driver::Status status = started.module->open(&started.properties);
   return status.code == driver::Status::Code::Ok ? started
                                                  : Started{.failure = formatText("missing: {}", status.message)};
 }
@@ -35,6 +42,7 @@ const Started& started() {
 
 }  // namespace
 
+void openModule(std::string_view cause) { opened(cause); }
 bool isAvailable() { return attempt().module != nullptr; }
 std::string describe() { return isAvailable() ? properties().description : attempt().failure; }
 

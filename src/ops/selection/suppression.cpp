@@ -77,6 +77,8 @@ struct Rules {
   float overlap;
   std::optional<float> threshold;
   bool centred;
+  /// Only so many of the best boxes take part.
+  int64_t candidates = kMaxElements;
 
   std::vector<int64_t> choose(const float* boxes, std::span<const float> scores) const {
     // The negated position, so that the first of equal scores is on top of the heap.
@@ -87,7 +89,8 @@ struct Rules {
     std::ranges::make_heap(heap);
     KeptBoxes kept;
     std::vector<int64_t> chosen;
-    for (; !heap.empty() && std::ssize(chosen) < limit; heap.pop_back()) {
+    const int64_t ignored = std::max<int64_t>(std::ssize(heap) - candidates, 0);
+    for (; std::ssize(heap) > ignored && std::ssize(chosen) < limit; heap.pop_back()) {
       std::ranges::pop_heap(heap);
       const Box box = Box::from(boxes - 4 * heap.back().second, centred);
       if (kept.suppress(box, overlap)) continue;
@@ -133,7 +136,47 @@ std::vector<NDArray> compute(const OpCall& call, const KernelOptions& options) {
   return {NDArrayFactory::create<int64_t>('c', {std::ssize(rows) / 3, 3}, rows)};
 }
 
+std::vector<NDArray> detect(const OpCall& call, const KernelOptions& options) {
+  constexpr size_t kVotes = 2;
+  const Shape& shape = inputOfType(call, kScores, DataType::FLOAT32).shape;
+  if (shape.size() != 2) throw badShape("the scores must be [n,classes], not {}", shape);
+  checkInputIs(call, kBoxes, {DataType::FLOAT32, {shape[0], 4}}, "the boxes");
+  const int64_t labels = call.has(kVotes) && call.input(kVotes).rank() == 2 ? call.input(kVotes).shape[1] : 1;
+  checkInputIs(call, kVotes, {DataType::FLOAT32, {shape[0], labels}}, "the votes");
+  const DetectionArgs args = DetectionArgs::from(call.args);
+  const Rules rules{inRange(args.limit, 0, kMaxElements, "the limit"), static_cast<float>(args.overlap),
+                    static_cast<float>(args.threshold), false,
+                    inRange(args.candidates, 0, kMaxElements, "the number of candidates")};
+
+  const float* boxes = call.value(kBoxes).bufferAsT<float>();
+  const NDArray scores = call.value(kScores).transpose().contiguous();
+  using Row = std::array<float, 6>;
+  std::vector<std::vector<Row>> byClass(shape[0] == 0 ? 0 : shape[1]);
+  parallelFor(std::ssize(byClass), ThreadPool::instance().resolve(options.threads), [&](int64_t list, int /*slot*/) {
+    const std::span<const float> own(scores.bufferAsT<float>() + list * shape[0], shape[0]);
+    for (const int64_t i : rules.choose(boxes, own)) {
+      const float* votes = call.has(kVotes) ? call.value(kVotes).bufferAsT<float>() + i * labels : nullptr;
+      const int64_t label = votes != nullptr ? std::max_element(votes, votes + labels) - votes : list;
+      const float* box = boxes + 4 * i;
+      byClass[list].push_back({static_cast<float>(label + 1), own[i], box[0], box[1], box[2], box[3]});
+    }
+  });
+  std::vector<Row> rows;
+  for (const std::vector<Row>& kept : byClass) rows.insert(rows.end(), kept.begin(), kept.end());
+  std::ranges::stable_sort(rows, [](const Row& a, const Row& b) { return a[1] > b[1]; });
+  const Shape result{std::min<int64_t>(std::ssize(rows), rules.limit), 6};
+  return {NDArray::borrow(rows.data(), TensorDesc::dense({DataType::FLOAT32, result})).dup()};
+}
+
 }  // namespace
+
+const OpDef best_detections::kDef{
+    .name = "best_detections",
+    .summary = "boxes, scores, votes?: rows of label, score and corners. I: candidates, limit. T: overlap, threshold",
+    .minInputs = 2,
+    .maxInputs = 3,
+    .compute = detect,
+};
 
 const OpDef suppress_boxes::kDef{
     .name = "suppress_boxes",

@@ -1,6 +1,7 @@
 #include "helpers/vulkan/builder.h"
 #include "ops/declarable/normalization.h"
 #include "ops/declarable/pairwise.h"
+#include "ops/declarable/quantized.h"
 #include "ops/declarable/typing.h"
 #include "ops/declarable/unary.h"
 #include "ops/fused/elementwise_chain.h"
@@ -41,7 +42,8 @@ enum class Function {
   Softplus,
   Elu,
   IsNan,
-  Shift
+  Shift,
+  NearestQuotient
 };
 
 const std::unordered_map<const ops::OpDef*, Function>& functions() {
@@ -88,9 +90,10 @@ class Steps {
     return apply(static_cast<Function>(activation.kind), x, 0, 0, activation.alpha, activation.beta);
   }
 
-  std::string_view finish() {
+  /// A result of bytes holds bools, unless `givesIntegers`.
+  std::string_view finish(bool givesIntegers = false) {
     Parameters parameters;
-    parameters.add(steps_.size());
+    parameters.add(steps_.size(), givesIntegers);
     for (const Step& step : steps_) parameters.add(step.code, step.alpha, step.beta);
     mergeAlongResult(operands_);
     builder_.dispatch("elementwise", operands_, Grid::ofQuads(operands_[0]), parameters);
@@ -175,6 +178,32 @@ std::string_view bindBatchNorm(Builder& builder) {
   return steps.finish();
 }
 
+// A zero point that is left out reads as 0.
+std::string_view bindQuantization(Builder& builder) {
+  using ops::QuantizeArgs;
+  const QuantizeArgs args = QuantizeArgs::from(builder.call().args);
+  const bool quantizes = &builder.call().def == &ops::quantize_linear::kDef;
+  const Array x = quantizes ? builder.floatInput(QuantizeArgs::kX) : builder.input(QuantizeArgs::kX);
+  const DataType bytes = (quantizes ? builder.output() : x).dtype;
+  if (args.blockSize != 0 || (bytes != DataType::INT8 && bytes != DataType::UINT8)) {
+    decline("it is not of i8 or u8, or has blocks");
+  }
+  if (!quantizes) builder.floatOutput();
+  const auto spread = [&](const Array& array) { return array ? array.viewed(args.spread(array, x.shape)) : array; };
+  Steps steps(builder);
+  int value = steps.input(x);
+  const int scale = steps.input(spread(builder.floatInput(QuantizeArgs::kScale)));
+  const int zero = steps.input(spread(builder.input(QuantizeArgs::kZero)));
+  if (quantizes) {
+    const float lowest = bytes == DataType::INT8 ? -128 : 0;
+    value = steps.apply(Function::Add, steps.apply(Function::NearestQuotient, value, scale), zero);
+    steps.activate(Activation::clamp(lowest, lowest + 255), value);
+  } else {
+    steps.apply(Function::Multiply, steps.apply(Function::Subtract, value, zero), scale);
+  }
+  return steps.finish(/*givesIntegers=*/quantizes);
+}
+
 }  // namespace
 
 void addElementwiseKernels(KernelTable& table) {
@@ -186,6 +215,7 @@ void addElementwiseKernels(KernelTable& table) {
   }
   table[&ops::cast::kDef] = table[&ops::cast_like::kDef] = bindCast;
   table[&ops::elementwise_chain::kDef] = bindChain;
+  table[&ops::quantize_linear::kDef] = table[&ops::dequantize_linear::kDef] = bindQuantization;
   table[&ops::batchnorm::kDef] = bindBatchNorm;
 }
 

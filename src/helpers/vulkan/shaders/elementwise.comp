@@ -8,7 +8,7 @@ VIEW(0, , uint, wordsZ);
 
 NUMBER_INPUT(1, A)
 INPUT(2, B)
-INPUT(3, C)
+NUMBER_INPUT(3, C)
 INPUT(4, D)
 INPUT(5, E)
 INPUT(6, F)
@@ -19,11 +19,13 @@ const int INPUTS = 7;
 const int ADD = 10, SUBTRACT = 11, MULTIPLY = 12, DIVIDE = 13, POWER = 14, MAXIMUM = 15, MINIMUM = 16, PRELU = 17,
           EQUAL = 18, UNEQUAL = 19, LESS = 20, LESS_OR_EQUAL = 21, GREATER = 22, GREATER_OR_EQUAL = 23, SELECT = 24,
           NEGATE = 25, ABSOLUTE = 26, SQUARE = 27, FLOOR = 28, CEILING = 29, ROUND = 30, ROOT = 31, INVERSE_ROOT = 32,
-          RECIPROCAL = 33, EXP = 34, LOG = 35, ERF = 36, SOFTPLUS = 37, ELU = 38, IS_NAN = 39, SHIFT = 40;
+          RECIPROCAL = 33, EXP = 34, LOG = 35, ERF = 36, SOFTPLUS = 37, ELU = 38, IS_NAN = 39, SHIFT = 40,
+          NEAREST_QUOTIENT = 41;
 
 // A step's code has a byte each for the function and its three operands: an input, or INPUTS + an earlier step.
 INT(OWN, STEPS);
-#define STEP(s) INT(OWN + 1 + 3 * s, CODE##s); FLOAT(OWN + 2 + 3 * s, ALPHA##s); FLOAT(OWN + 3 + 3 * s, BETA##s)
+FLAG(OWN + 1, GIVES_INTEGERS);
+#define STEP(s) INT(OWN + 2 + 3 * s, CODE##s); FLOAT(OWN + 3 + 3 * s, ALPHA##s); FLOAT(OWN + 4 + 3 * s, BETA##s)
 STEP(0); STEP(1); STEP(2); STEP(3); STEP(4); STEP(5); STEP(6); STEP(7);
 STEP(8); STEP(9); STEP(10); STEP(11); STEP(12); STEP(13); STEP(14); STEP(15);
 #define ALL(n) {n##0, n##1, n##2, n##3, n##4, n##5, n##6, n##7, n##8, n##9, n##10, n##11, n##12, n##13, n##14, n##15}
@@ -50,6 +52,14 @@ vec4 erf(vec4 x) {
   vec4 square = x * x;
   vec4 series = 1.12837917 * x * (1.0 + square * (-1.0 / 3 + square * (0.1 - square * (1.0 / 42))));
   return mix(mix(sign(x) * (1.0 - tailOfErf(x)), series, lessThan(square, vec4(0.06))), x, isNan(x));
+}
+
+// A device's division may be 2.5 units off, which would send an exact tie either way. One correction settles it.
+// NaN gives 0.
+vec4 nearestQuotient(vec4 x, vec4 y) {
+  precise vec4 rough = x / y;
+  precise vec4 exact = rough + fma(-rough, y, x) / y;
+  return mix(roundEven(mix(rough, exact, isFinite(exact))), vec4(0), isNan(rough));
 }
 
 vec4 apply(int function, float alpha, float beta, vec4 x, vec4 y, vec4 z) {
@@ -86,6 +96,7 @@ vec4 apply(int function, float alpha, float beta, vec4 x, vec4 y, vec4 z) {
     case ELU: return mix(x, alpha * (exp(x) - 1.0), lessThan(x, vec4(0)));
     case IS_NAN: return vec4(isNan(x));
     case SHIFT: return x + alpha;
+    case NEAREST_QUOTIENT: return nearestQuotient(x, y);
   }
   return activate(function, alpha, beta, x);
 }
@@ -106,6 +117,7 @@ void main() {
         apply(code & 255, alphas[s], betas[s], values[code >> 8 & 255], values[code >> 16 & 255], values[code >> 24]);
   }
   vec4 result = values[INPUTS + STEPS - 1];
-  if (Z_TYPE == U8) storeBytes(atZ(place, row, column), count, uvec4(notEqual(magnitude(result), uvec4(0))));
+  if (GIVES_INTEGERS) storeBytes(atZ(place, row, column), count, uvec4(ivec4(result)) & 255u);
+  else if (Z_TYPE == U8) storeBytes(atZ(place, row, column), count, uvec4(notEqual(magnitude(result), uvec4(0))));
   else storeQuad(atZ(place, row, column), count, result);
 }

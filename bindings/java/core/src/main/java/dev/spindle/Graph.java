@@ -66,6 +66,23 @@ public final class Graph extends GraphOps implements AutoCloseable {
     return load(path, ModelOptions.DEFAULT);
   }
 
+  /** An ncnn model from memory: the text of its .param, and the bytes of its .bin. */
+  public static Graph loadNcnn(String param, byte[] weights) {
+    return parseNcnn(param, NDArray.of(weights));
+  }
+
+  /** The same with seeded random weights, for timing a graph that has none. */
+  public static Graph loadNcnnWithRandomWeights(String param) {
+    return parseNcnn(param, null);
+  }
+
+  private static Graph parseNcnn(String param, NDArray weights) {
+    Handle.makeRoom();
+    try (Message message = Message.take()) {
+      return new Graph(null, message.putText(param).putInputs(weights).send(Command.PARSE_NCNN).integer());
+    }
+  }
+
   static Graph load(Path path, ModelOptions options) {
     if (path.getFileSystem() != FileSystems.getDefault()) {
       try (InputStream stream = Files.newInputStream(path)) {

@@ -20,6 +20,7 @@ final class Library {
   private static final String TEMPORARY_FOLDER = "spindle.tmpdir";
   private static final String INSTALLED_FOLDER = "spindle.library.path";
   private static final String ENGINE = "jni";
+  private static final String VULKAN = "vulkan";
   private static final String NEEDS = "Spindle needs Linux with glibc 2.28 or newer";
 
   private static volatile Map<String, String> helpers;
@@ -98,6 +99,7 @@ final class Library {
         unpackHelper(name, installed, folder, unpacking);
       }
       // Every helper loads or gives up now, so that nothing looks into the folder once it is gone.
+      openVulkan(installed, folder);
       Map<String, String> loaded = new LinkedHashMap<>(loadHelpers(names));
       unpacking.forEach((name, why) -> loaded.compute(name, (key, said) -> said.startsWith("missing") ? why : said));
       helpers = Collections.unmodifiableMap(loaded);
@@ -105,6 +107,15 @@ final class Library {
       throw failure("cannot load it through " + parent + advice, error);
     } finally {
       delete(folder);
+    }
+  }
+
+  /** Its driver starts only when a program asks for the device. */
+  private static void openVulkan(String installed, Path folder) throws IOException {
+    Map<String, String> reasons = new LinkedHashMap<>();
+    unpackHelper(VULKAN, installed, folder, reasons);
+    try (Message message = new Message()) {
+      message.putText(reasons.getOrDefault(VULKAN, "")).send(Command.OPEN_VULKAN);
     }
   }
 

@@ -141,6 +141,29 @@ public final class Model implements AutoCloseable {
     return Arrays.asList(execute(arrays, options));
   }
 
+  /** For a model on the Vulkan device: inputs and results stay there. The results are the caller's to close. */
+  public Map<String, DeviceArray> runOnDevice(Map<String, DeviceArray> arrays) {
+    return runOnDevice(arrays, RunOptions.DEFAULT);
+  }
+
+  /** The same with a timeout or a cancellation. */
+  public Map<String, DeviceArray> runOnDevice(Map<String, DeviceArray> arrays, RunOptions options) {
+    if (!options.outputs().isEmpty()) {
+      throw new SpindleException.BadArgument("a run on device arrays cannot fill arrays on the host");
+    }
+    Map<String, DeviceArray> given = Map.copyOf(arrays);
+    try (Message message = Message.take()) {
+      options.writeTo(writeTo(message)).put(given.size());
+      given.forEach((name, array) -> array.writeTo(message.putText(name)));
+      message.send(Command.RUN_ON_DEVICE);
+      Map<String, DeviceArray> results = new LinkedHashMap<>();
+      for (String name : outputNames) {
+        results.put(name, new DeviceArray(message));
+      }
+      return results;
+    }
+  }
+
   private NDArray[] execute(NDArray[] arrays, RunOptions options) {
     boolean allocates = options.outputs().isEmpty();
     NDArray[] results =
