@@ -51,6 +51,7 @@ def windows() -> Iterator[Case]:
 
 
 def products() -> Iterator[Case]:
+    """Caches are left out, since ncnn keeps them in a layout of its own."""
     for shape in ((30,), (4, 30), (6, 5), (2, 3, 5), (1, 1, 30)):
         yield from each("InnerProduct", [shape], "0=7 1=1 2=210 9=1", "0=7 2=210 8=2")
     sizes = "7=4 8=5 9=6"
@@ -66,12 +67,9 @@ def products() -> Iterator[Case]:
     yield from each("MultiHeadAttention", [(5, 6)], *(f"0=8 1=2 2=48 3=6 4=6 {x}" for x in ("", "6=0.3", "18=2")))
     yield Case("MultiHeadAttention", [(5, 8), (7, 3), (2, 5, 7)], "0=8 1=2 2=64 3=3 4=3 5=1")
     yield Case("MultiHeadAttention", [(5, 8), (7, 3), (7, 4), (5, 7)], "0=8 1=2 2=64 3=3 4=4 5=1")
-    yield Case("MultiHeadAttention", [(2, 8), (2, 5), (8, 3), (8, 3)], "0=8 1=2 2=64 5=1 7=1", 3)
-    yield Case("MultiHeadAttention", [(2, 8), (3, 8), (8, 3), (8, 3)], "0=8 1=2 2=64 7=1", 3)
     heads: list[Shape] = [(4, 5, 8), (2, 7, 8), (2, 7, 6)]
     yield Case("SDPA", heads)
     yield Case("SDPA", [*heads, (4, 5, 7)], "5=1 6=0.2")
-    yield Case("SDPA", [*heads, (5, 10), (2, 3, 8), (2, 3, 6)], "5=1 7=1", 3)
     yield from each("RotaryEmbed", [(3, 5, 8), (5, 4), (5, 4)], "0=0", "0=1")
 
 
@@ -119,10 +117,10 @@ def shapes() -> Iterator[Case]:
         yield from each("Concat", [shape] * 3, "0=0", "0=-1")
         yield Case("Flatten", [shape])
         yield from (Case("Slice", [shape], x, 3) for x in ("0=1,-233,-233", "0=2,1,-233 1=-1", "2=1,-2"))
-        yield from each("Crop", [shape], "9=1, 10=-1, 11=0,", "9=-3, 10=0, 11=-1,", "9=-233, 10=99,")
+        yield from each("Crop", [shape], "9=1, 10=-1, 11=0,", "9=-3, 10=0, 11=-1,", "9=-233, 10=99, 11=0,")
         yield from each("Crop", [shape], "0=1 1=1 13=1 2=2 3=2 4=-233 14=9 5=-233 7=1 8=1")
         yield from each("Reshape", [shape], "0=-1", "0=0 1=-1", "0=-1 1=0 2=0", "0=1 1=-1 11=2 2=3", '6="0w,-1"')
-        yield from each("Tile", [shape], "0=0 1=2", "2=2,3", "2=2,1,1,2")
+        yield from each("Tile", [shape], "0=0 1=2", "2=2,3", "2=1,1,1,2")
         yield from each("Padding", [shape], *(f"0=1 1=2 2=2 3=1 7=1 8=2 4={mode} 5=0.5" for mode in range(3)))
     yield Case("Padding", [IMAGE], "0=1 3=2 6=6")
     yield Case("Crop", [IMAGE, (2, 3, 4)], "0=1 1=2 2=3")

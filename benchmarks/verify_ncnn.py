@@ -25,8 +25,8 @@ from ncnn_files import Layer, input_shape, output_names, read_layers, write_weig
 
 Arrays = dict[str, NDArray[Any]]
 TOLERANCE = 1e-4
-# A value near a tie may round either way, and in a deep network each such step moves others.
-INT8_TOLERANCE = 5e-2
+# ncnn rounds the activations of an int8 MultiHeadAttention as well as its weights, and Spindle does not.
+INT8_ATTENTION_TOLERANCE = 5e-2
 STORAGES = ("f32", "f16", "table")
 PROGRAM = Path(__file__).parent.parent / "build/release/bin/spindle"
 
@@ -65,6 +65,9 @@ def difference(ours: NDArray[Any], theirs: NDArray[Any]) -> float:
     """The relative L2 error. Outside a function's domain, the results may be any NaN or infinity."""
     if ours.shape != theirs.shape:
         raise RuntimeError(f"the shape is {ours.shape}, not {theirs.shape}")
+    if ours.ndim == 2 and ours.shape[1] == 6 and len(ours) > 1 and all(np.diff(ours[:, 1]) <= 0):
+        # Detections whose scores nearly tie may swap places.
+        ours = ours[[np.abs(ours - row).sum(1).argmin() for row in theirs]]
     ours, theirs = (np.where(np.isfinite(x), x, -1).clip(-1e9, 1e9).astype(np.float64) for x in (ours, theirs))
     return float(np.linalg.norm(ours - theirs) / max(float(np.linalg.norm(theirs)), 1e-30))
 
@@ -84,13 +87,14 @@ def draw_inputs(case: Case) -> Arrays:
     random = np.random.default_rng(1)
     if case.type in ("Embed", "Dequantize", "Requantize"):
         return {"x0": random.integers(-3, 14, case.shapes[0], np.int32)}
-    # The power of a negative number is undefined.
-    low = 0.1 if case.type == "BinaryOp" and case.parameters[:3] in ("0=6", "0=9") else -2
+    # Powers and acosh are undefined for some smaller numbers.
+    low = 1 if f"{case.type} {case.parameters}".startswith(("BinaryOp 0=6", "BinaryOp 0=9", "UnaryOp 0=25")) else -2
     inputs = {f"x{i}": random.uniform(low, 2, shape).astype(np.float32) for i, shape in enumerate(case.shapes)}
     if case.type == "DetectionOutput":
         corners = random.uniform(0, 0.7, (case.shapes[1][0], 2))
         inputs["x2"][0] = np.hstack([corners, corners + 0.3]).ravel()
         inputs["x2"][1] = 0.1
+        inputs["x1"][:] = random.dirichlet(np.ones(case.shapes[1][1]), len(corners))
     return inputs
 
 
@@ -133,8 +137,8 @@ class Checker:
                 write_case(case, self.param, states_shapes)
                 layer = read_layers(self.param)[-1]
                 write_weights(self.param, STORAGES[number % len(STORAGES)])
-                # ncnn rounds this layer's activations as well as its weights, and Spindle does not.
-                tolerance = INT8_TOLERANCE if case.type == "MultiHeadAttention" and is_int8(layer) else TOLERANCE
+                is_rounder = case.type == "MultiHeadAttention" and is_int8(layer)
+                tolerance = INT8_ATTENTION_TOLERANCE if is_rounder else TOLERANCE
                 title = f"{case.type} {case.shapes} {case.parameters}{'' if states_shapes else ', of unknown rank'}"
                 yield self.check(title, draw_inputs(case), layer.outputs, tolerance, verbose=False)
 
@@ -149,10 +153,20 @@ class Checker:
         image = np.random.default_rng(0).uniform(-1, 1, input_shape(layers[0]) or (3, side, side)).astype(np.float32)
         last = [layer for layer in layers if layer.type in ("Convolution", "InnerProduct", "Gemm")][-1]
         int8 = any(map(is_int8, layers))
-        # Rounding changes which boxes an int8 detector keeps, so there its boxes and scores are checked.
-        ends = layers[-1].inputs if int8 and "Detection" in layers[-1].type else output_names(layers)
+        # Rounding changes which boxes an int8 detector keeps, and YOLOv2 in ncnn returns its input if it finds none.
+        skips_head = layers[-1].type == "YoloDetectionOutput" or (int8 and "Detection" in layers[-1].type)
+        ends = layers[-1].inputs if skips_head else output_names(layers)
         outputs = sorted({*ends, *last.outputs})
-        return self.check(source.name, {layers[0].outputs[0]: image}, outputs, INT8_TOLERANCE if int8 else TOLERANCE, True)
+        inputs = {layers[0].outputs[0]: image}
+        noise = self.rounding_noise(inputs, outputs) if int8 else 0
+        title = f"{source.name} (ncnn's own noise is {noise:.1e})" if int8 else source.name
+        return self.check(title, inputs, outputs, TOLERANCE + 2 * noise, verbose=True)
+
+    def rounding_noise(self, inputs: Arrays, outputs: list[str]) -> float:
+        """One int8 value that rounds the other way moves many others. This is ncnn's change when inputs move by 1e-4."""
+        nudged = {name: array * np.float32(1 + TOLERANCE) for name, array in inputs.items()}
+        plain, moved = (self.peer.submit(run_ncnn, self.param, feed, outputs).result() for feed in (inputs, nudged))
+        return max(difference(moved[name], plain[name]) for name in outputs)
 
 
 def main() -> None:

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "helpers/vulkan_helper.h"
 #include "support/on_device.h"
 

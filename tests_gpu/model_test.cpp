@@ -50,7 +50,9 @@ TEST(DeviceModel, NewShapesShareTheWeights) {
   for (const int64_t batch : {3, 0, 1, 3}) {
     g.feed["x0"] = random({batch, 3, 9, 9});
     EXPECT_ARRAY_NEAR(model.run(g.feed).at("y"), runNodeByNode(g, g.feed).at("y"), 1e-4);
-    if (batch == 3 && model.memoryUse().plansMade == 2) EXPECT_EQ(model.memoryUse().weightBytes, weightBytes);
+    if (batch == 3 && model.memoryUse().plansMade == 2) {
+      EXPECT_EQ(model.memoryUse().weightBytes, weightBytes);
+    }
   }
   EXPECT_EQ(model.memoryUse().plansMade, 3);
 }

@@ -62,7 +62,8 @@ std::optional<TensorType> usualType(const ValueType& input) {
   return type;
 }
 
-// Arrays that stand for inputs of fixed or usual shape, for planning alone; nothing if a plan needs more than their types.
+// Arrays that stand for inputs of fixed or usual shape, for planning alone; nothing if a plan needs more than their
+// types.
 std::optional<NamedArrays> placeholders(const CompiledModel& model) {
   static constexpr int64_t kNeverRead = 0;
   if (model.stages.only == nullptr) return std::nullopt;

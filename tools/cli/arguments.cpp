@@ -89,7 +89,8 @@ void addModelArgument(CLI::App& command, std::string& path) {
 
 void ModelFile::addOptions(CLI::App& command) {
   addModelArgument(command, path_);
-  command.add_flag("--random-weights", hasRandomWeights_, "Give an ncnn graph seeded random weights, in place of a .bin");
+  command.add_flag("--random-weights", hasRandomWeights_,
+                   "Give an ncnn graph seeded random weights, in place of a .bin");
 }
 
 graph::Graph ModelFile::loadGraph(int threads) const {
@@ -121,7 +122,8 @@ void InputOptions::addFileOption(CLI::App& command) {
 }
 
 void InputOptions::addShapeOption(CLI::App& command) {
-  addNamedOption(command, "--shape", "SIZES", "An input's shape, such as 1,3,224,224 (default: the usual size, or 1, on free axes)",
+  addNamedOption(command, "--shape", "SIZES",
+                 "An input's shape, such as 1,3,224,224 (default: the usual size, or 1, on free axes)",
                  [this](const std::string& name, const std::string& sizes) {
                    return shapes_.emplace(name, parseShape(sizes)).second;
                  });

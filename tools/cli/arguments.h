@@ -47,7 +47,8 @@ class InputOptions {
   void addShapeOption(CLI::App& command);
 
   graph::NamedArrays load(const graph::Model& model) const;
-  /// load(), and seeded random values for the other inputs that the model needs. A free axis has its usual size, or 1, unless
+  /// load(), and seeded random values for the other inputs that the model needs. A free axis has its usual size, or 1,
+  /// unless
   /// --shape says otherwise.
   graph::NamedArrays loadOrDraw(const graph::Model& model, unsigned seed = 1) const;
 

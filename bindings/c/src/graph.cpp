@@ -41,7 +41,8 @@ spindle_status spindle_graph_load_ncnn(const char* param, const void* weights, s
 }
 
 spindle_status spindle_graph_load_ncnn_with_random_weights(const char* param, spindle_graph** out) {
-  return produce(out, [&] { return new spindle_graph{formats::loadNcnnGraphWithRandomWeights(requiredText(param, "param"))}; });
+  return produce(
+      out, [&] { return new spindle_graph{formats::loadNcnnGraphWithRandomWeights(requiredText(param, "param"))}; });
 }
 
 spindle_status spindle_graph_save(const spindle_graph* graph, const char* path) {

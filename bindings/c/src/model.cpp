@@ -88,7 +88,8 @@ static void checkInputCount(const spindle_model* model, size_t count) {
 }
 
 static void checkOutputCount(const spindle_model* model, size_t count) {
-  if (count != model->outputs.size()) throw badArgument("the model gives {} outputs, not {}", model->outputs.size(), count);
+  if (count != model->outputs.size())
+    throw badArgument("the model gives {} outputs, not {}", model->outputs.size(), count);
 }
 
 static SmallVector<const NDArray*> inputsFor(const spindle_model* model, const spindle_array* const* inputs,
@@ -129,7 +130,8 @@ spindle_status spindle_model_run_on_device(const spindle_model* model, const spi
     }
     named = model->model.runOnDevice(named, limitsOf(run_options));
     std::vector<std::unique_ptr<spindle_device_array>> results;
-    for (const ValueInfo& output : model->outputs) results.push_back(std::make_unique<spindle_device_array>(named.at(output.name)));
+    for (const ValueInfo& output : model->outputs)
+      results.push_back(std::make_unique<spindle_device_array>(named.at(output.name)));
     std::ranges::transform(results, targets.begin(), [](auto& result) { return result.release(); });
   });
 }

@@ -49,8 +49,9 @@ void parseNcnn(Call& call) {
   const NDArray* weights = given.pointers[0];
   onLargeStack([&] {
     call.putObject(std::make_shared<Graph>(
-        weights != nullptr ? formats::loadNcnnGraph(param, {weights->buffer(), static_cast<size_t>(weights->lengthOf())})
-                           : formats::loadNcnnGraphWithRandomWeights(param)));
+        weights != nullptr
+            ? formats::loadNcnnGraph(param, {weights->buffer(), static_cast<size_t>(weights->lengthOf())})
+            : formats::loadNcnnGraphWithRandomWeights(param)));
   });
 }
 

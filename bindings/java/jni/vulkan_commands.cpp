@@ -65,7 +65,8 @@ std::span<const Command> vulkanCommands() {
       {"RUN_ON_DEVICE", run},
       {"IMPORT_PIPELINES", importCache},
       {"EXPORT_PIPELINES", exportCache},
-      {"LOAD_PIPELINES", [](Call& call) { onLargeStack([&] { call.put(vulkan::loadPipelineCache(call.text()) ? 1 : 0); }); }},
+      {"LOAD_PIPELINES",
+       [](Call& call) { onLargeStack([&] { call.put(vulkan::loadPipelineCache(call.text()) ? 1 : 0); }); }},
       {"SAVE_PIPELINES", [](Call& call) { onLargeStack([&] { vulkan::savePipelineCache(call.text()); }); }},
       {"COUNT_PIPELINES", [](Call& call) { onLargeStack([&] { call.put(vulkan::pipelineCounts().compiled); }); }},
   };

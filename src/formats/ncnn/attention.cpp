@@ -13,7 +13,9 @@ struct Projection {
   Term bias;
   Term weights;
 
-  Term of(Term x) const { return x.apply<ops::matmul>({weights, {}, bias}, ops::MatmulArgs{.transposeY = true}.encode()); }
+  Term of(Term x) const {
+    return x.apply<ops::matmul>({weights, {}, bias}, ops::MatmulArgs{.transposeY = true}.encode());
+  }
 };
 
 // Of the queries, keys, values and result.
@@ -21,7 +23,8 @@ std::array<Projection, 4> readProjections(LayerReader& layer) {
   const int64_t width = layer.count(0);
   if (layer.count(2) % width != 0) throw badFile("{} weights do not suit a width of {}", layer.count(2), width);
   const int64_t features = layer.count(2) / width;
-  const Shape shapes[] = {{width, features}, {width, layer.count(3, width)}, {width, layer.count(4, width)}, {features, width}};
+  const Shape shapes[] = {
+      {width, features}, {width, layer.count(3, width)}, {width, layer.count(4, width)}, {features, width}};
   const bool isInt8 = usesInt8(layer);
   std::array<Projection, 4> projections;
   for (size_t i = 0; i < projections.size(); ++i) {
@@ -57,13 +60,15 @@ void multiHeadAttention(LayerReader& layer) {
     if (i == 0 || !hasCache) continue;
     // Attention to another sequence fills its cache once.
     const Term past = layer.input(layer.inputs().size() - 3 + i).plain();
-    if (sources > 1) parts[i] = parts[i].slice(1, 0, (past.sizes().product() > 0).choose(past.vector({0}), parts[i].size(1)));
+    if (sources > 1)
+      parts[i] = parts[i].slice(1, 0, (past.sizes().product() > 0).choose(past.vector({0}), parts[i].size(1)));
     parts[i] = past.concat({parts[i]}, 1);
   }
   const auto split = [&](Term x) { return x.reshape({heads, depth, -1}); };
   const ops::AttentionArgs args{.scale = layer.real(6, 1 / std::sqrt(static_cast<float>(depth)))};
   const Term mixed = split(parts[0]).permute({0, 2, 1}).apply<ops::attention>(
-      {split(parts[1]), split(parts[2]).permute({0, 2, 1}), hasMask ? layer.input(sources).plain() : Term()}, args.encode());
+      {split(parts[1]), split(parts[2]).permute({0, 2, 1}), hasMask ? layer.input(sources).plain() : Term()},
+      args.encode());
   layer.output({projections[3].of(mixed.permute({1, 0, 2}).reshape({-1, width})), 2});
   if (hasCache) layer.output({parts[1], 2});
   if (hasCache) layer.output({parts[2], 2});
@@ -84,8 +89,8 @@ void scaledDotProductAttention(LayerReader& layer) {
   const auto grouped = [&](Term x) { return x.reshape({keys.size(0), x.size(0) / keys.size(0), x.sizes(1)}); };
   const Term mask = hasMask ? grouped(layer.input(3).plain().broadcastTo({queries.sizes(0, 2), keys.size(1)})) : Term();
   const ops::AttentionArgs args{.scale = layer.real(6) == 0 ? 1 : layer.real(6)};
-  const Term mixed = grouped(queries).apply<ops::attention>({keys.permute({0, 2, 1}).expand({1}), values.expand({1}), mask},
-                                                            args.encode());
+  const Term mixed = grouped(queries).apply<ops::attention>(
+      {keys.permute({0, 2, 1}).expand({1}), values.expand({1}), mask}, args.encode());
   layer.output({mixed.reshape({queries.sizes(0, 2), values.size(2)}), 3});
   if (hasCache) layer.output({keys, 3});
   if (hasCache) layer.output({values, 3});
@@ -97,7 +102,8 @@ void rotaryEmbed(LayerReader& layer) {
     const Term given = layer.input(i).value;
     return given.reshape({-1, given.size(-1)}).slice(0, 0, x.size(1)).slice(1, 0, x.size(2) / 2);
   };
-  const Term rotated = x.permute({1, 0, 2}).expand({0}).apply<ops::rotary_embedding>({table(1), table(2)}, {.bArgs = {layer.flag(0)}});
+  const Term rotated =
+      x.permute({1, 0, 2}).expand({0}).apply<ops::rotary_embedding>({table(1), table(2)}, {.bArgs = {layer.flag(0)}});
   layer.output(imageBlob(rotated.permute({0, 2, 1, 3})));
 }
 

@@ -86,7 +86,8 @@ void convolution(LayerReader& layer) {
   const bool isDynamic = layer.flag(19);
   const ops::ConvArgs args = readWindow(layer, kSpatialRank, kIsGrouped, isDynamic);
   const Blob& x = layer.input();
-  if (isDynamic) return layer.output(convolve(layer, x, layer.input(1).plain(), dynamicBias(layer), args, kSpatialRank));
+  if (isDynamic)
+    return layer.output(convolve(layer, x, layer.input(1).plain(), dynamicBias(layer), args, kSpatialRank));
 
   const Shape shape = filterShape(layer, args, kSpatialRank);
   const int64_t groupScales = layer.integer(8) % 100 == 1 ? args.groups : 1;

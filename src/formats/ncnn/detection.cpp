@@ -64,7 +64,8 @@ void priorBox(LayerReader& layer) {
   if (layer.inputs().size() < 2 && layer.integer(9) == kUnset) throw unsupported("MXNet's form is not supported");
   const auto orAutomatic = [&](float width, float height, const auto& automatic) {
     const Term stated = layer.constant(NDArrayFactory::vector({width, height}));
-    return width != kUnset && height != kUnset ? stated : stated.equals(stated.scalar(kUnset)).choose(automatic(), stated);
+    return width != kUnset && height != kUnset ? stated
+                                               : stated.equals(stated.scalar(kUnset)).choose(automatic(), stated);
   };
   const Blob& map = layer.input();
   const Term image = orAutomatic(layer.integer(9), layer.integer(10), [&] { return planeOf(layer.input(1)); });
@@ -134,12 +135,14 @@ void yoloDetectionOutput(LayerReader& layer) {
       const Term odds = (0 - logits.back().reduce<ops::reduce_max>({1})).apply<ops::exp>();
       scores.push_back(1 / (1 + (0 - objectness).apply<ops::exp>() * (1 + odds)));
     } else {
-      scores.push_back(objectness.apply<ops::sigmoid>() * logits.back().apply<ops::softmax>().reduce<ops::reduce_max>({1}));
+      scores.push_back(objectness.apply<ops::sigmoid>() *
+                       logits.back().apply<ops::softmax>().reduce<ops::reduce_max>({1}));
     }
   }
   // A score that equals the threshold is kept.
-  const ops::DetectionArgs args{.overlap = layer.real(3, 0.45F),
-                                .threshold = std::nextafter(layer.real(2, 0.01F), -std::numeric_limits<float>::infinity())};
+  const ops::DetectionArgs args{
+      .overlap = layer.real(3, 0.45F),
+      .threshold = std::nextafter(layer.real(2, 0.01F), -std::numeric_limits<float>::infinity())};
   layer.output({joined(boxes).apply<ops::best_detections>({joined(scores), joined(logits)}, args.encode()), 2});
 }
 

@@ -122,7 +122,8 @@ void reduction(LayerReader& layer) {
   const int64_t op = layer.choice(0, std::size(kOps));
   const bool allAxes = layer.flag(1, true);
   ops::ReduceArgs args{.axes = layer.integers(3), .keepDims = layer.flag(4), .noopWithEmptyAxes = !allAxes};
-  if (!args.axes.empty() && !layer.flag(5)) throw unsupported("its axes have an obsolete meaning; convert the model anew");
+  if (!args.axes.empty() && !layer.flag(5))
+    throw unsupported("its axes have an obsolete meaning; convert the model anew");
   if (allAxes) args.axes.clear();
 
   Term x = layer.input().plain();

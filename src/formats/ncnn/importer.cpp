@@ -11,9 +11,9 @@ namespace {
 using graph::ValueId;
 
 const Translator* findTranslator(std::string_view type) {
-  for (const auto family :
-       {attentionTranslators, convolutionTranslators, detectionTranslators, elementwiseTranslators,
-        normalizationTranslators, productTranslators, quantizationTranslators, resamplingTranslators, shapeTranslators}) {
+  for (const auto family : {attentionTranslators, convolutionTranslators, detectionTranslators, elementwiseTranslators,
+                            normalizationTranslators, productTranslators, quantizationTranslators,
+                            resamplingTranslators, shapeTranslators}) {
     const std::span<const Translator> translators = family();
     const auto found = std::ranges::find(translators, type, &Translator::type);
     if (found != translators.end()) return &*found;
@@ -28,7 +28,8 @@ void refuseUnknownTypes(const std::vector<Layer>& layers) {
   std::string list;
   for (const Layer& layer : layers) {
     if (layer.type == "Input" || findTranslator(layer.type) != nullptr || !types.insert(layer.type).second) continue;
-    if (types.size() <= kMostNamed) list += formatText("{}{} (line {})", list.empty() ? "" : ", ", layer.type, layer.line);
+    if (types.size() <= kMostNamed)
+      list += formatText("{}{} (line {})", list.empty() ? "" : ", ", layer.type, layer.line);
   }
   if (!types.empty()) throw unsupported("these types of layer are not supported: {}", list);
 }

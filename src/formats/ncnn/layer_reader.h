@@ -39,7 +39,8 @@ class LayerReader : public Parameters {
   /// Parameter `id` as a position in a list of `choices` alternatives.
   int64_t choice(int id, size_t choices, int64_t fallback = 0) const {
     const int64_t value = integer(id, fallback);
-    if (value < 0 || value >= static_cast<int64_t>(choices)) throw unsupported("parameter {} = {} is unknown", id, value);
+    if (value < 0 || value >= static_cast<int64_t>(choices))
+      throw unsupported("parameter {} = {} is unknown", id, value);
     return value;
   }
 

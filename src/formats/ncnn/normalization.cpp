@@ -28,7 +28,8 @@ template <typename Op>
 void layerNorm(LayerReader& layer) {
   const bool isAffine = layer.flag(2, true);
   const Term gain = isAffine ? layer.readVector(layer.count(0), kGains) : Term();
-  const Term shift = isAffine && std::is_same_v<Op, ops::layer_norm> ? layer.readVector(layer.count(0), kShifts) : Term();
+  const Term shift =
+      isAffine && std::is_same_v<Op, ops::layer_norm> ? layer.readVector(layer.count(0), kShifts) : Term();
   const ops::OpArgs args = ops::LayerNormArgs{.epsilon = layer.real(1, kEpsilon)}.encode();
   const Blob& x = layer.input();
   if (x.rank == 1 || x.rank == 2) return layer.output(x.like(x.value.apply<Op>({gain, shift}, args)));
@@ -60,7 +61,8 @@ void instanceNorm(LayerReader& layer) {
   const Term shift = isAffine ? layer.readVector(layer.count(0), kShifts) : Term();
   const ops::LayerNormArgs args{
       .axes = {2}, .epsilon = layer.real(1, kEpsilon), .throughLastAxis = true, .channelsFirst = true};
-  layer.output({layer.input().batched().apply<ops::layer_norm>({gain, shift}, args.encode()), layer.input().rank, true});
+  layer.output(
+      {layer.input().batched().apply<ops::layer_norm>({gain, shift}, args.encode()), layer.input().rank, true});
 }
 
 void normalize(LayerReader& layer) {
@@ -85,25 +87,26 @@ void localResponse(LayerReader& layer) {
   const Term x = layer.input().image();
   const Term squares = x.apply<ops::square>();
   ops::PoolArgs pool{.divisor = ops::PoolDivisor::WholeKernel};
-  double alpha = layer.real(2, 1);
+  pool.window[2] = {.kernel = size, .padBefore = size / 2, .padAfter = (size - 1) / 2};
   Term mean;
   if (layer.choice(0, 2) == 1) {
-    pool.window[1] = pool.window[2] = {.kernel = size, .padBefore = size / 2, .padAfter = (size - 1) / 2};
+    pool.window[1] = pool.window[2];
     mean = squares.apply<ops::avgpool2d>({}, pool.encode(ops::avgpool2d::kDef));
   } else {
-    // The pool takes the pixels for its channels. An even size still reaches equally far both ways.
+    // The pool takes the pixels for its channels.
     pool.channelsLast = true;
-    pool.window[2] = {.kernel = size / 2 * 2 + 1, .padBefore = size / 2, .padAfter = size / 2};
-    alpha *= static_cast<double>(pool.window[2].kernel) / static_cast<double>(size);
-    mean = squares.reshape({x.sizes(0, 2), -1}).apply<ops::avgpool1d>({}, pool.encode(ops::avgpool1d::kDef)).reshape({x.sizes()});
+    mean = squares.reshape({x.sizes(0, 2), -1})
+               .apply<ops::avgpool1d>({}, pool.encode(ops::avgpool1d::kDef))
+               .reshape({x.sizes()});
   }
-  const Term base = mean * alpha + layer.real(4, 1);
+  const Term base = mean * layer.real(2, 1) + layer.real(4, 1);
   layer.output(imageBlob(x * (base.apply<ops::log>() * -layer.real(3, 0.75F)).apply<ops::exp>()));
 }
 
 void scale(LayerReader& layer) {
   const Blob& x = layer.input();
-  if (layer.integer(0) == kUnset) return layer.output(x.like(x.value * x.perChannel(layer.input(1).value.reshape({-1}))));
+  if (layer.integer(0) == kUnset)
+    return layer.output(x.like(x.value * x.perChannel(layer.input(1).value.reshape({-1}))));
   const Term y = x.value * x.perChannel(layer.readVector(layer.count(0), kGains));
   layer.output(x.like(layer.flag(1) ? y + x.perChannel(layer.readVector(layer.count(0), kShifts)) : y));
 }
@@ -120,16 +123,11 @@ void softmax(LayerReader& layer) {
 }
 
 constexpr Translator kTranslators[] = {
-    {"BatchNorm", batchNorm},
-    {"Bias", bias},
-    {"GroupNorm", groupNorm},
-    {"InstanceNorm", instanceNorm},
-    {"LRN", localResponse},
-    {"LayerNorm", layerNorm<ops::layer_norm>},
-    {"Normalize", normalize},
-    {"RMSNorm", layerNorm<ops::rms_norm>},
-    {"Scale", scale},
-    {"Softmax", softmax},
+    {"BatchNorm", batchNorm}, {"Bias", bias},
+    {"GroupNorm", groupNorm}, {"InstanceNorm", instanceNorm},
+    {"LRN", localResponse},   {"LayerNorm", layerNorm<ops::layer_norm>},
+    {"Normalize", normalize}, {"RMSNorm", layerNorm<ops::rms_norm>},
+    {"Scale", scale},         {"Softmax", softmax},
 };
 
 }  // namespace

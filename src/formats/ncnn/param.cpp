@@ -106,7 +106,8 @@ Layer parseLayer(Tokens& tokens) {
 Parameters::Cell Parameters::readCell(std::string_view token) {
   if (const std::optional<int32_t> integer = parseNumber<int32_t>(token)) return {*integer, false};
   const std::optional<double> real = parseNumber<double>(token);
-  if (!real || token.find_first_of(".eEn") == token.npos) throw badFile("'{}' is not a 32-bit number", shortened(token));
+  if (!real || token.find_first_of(".eEn") == token.npos)
+    throw badFile("'{}' is not a 32-bit number", shortened(token));
   // FLT_MAX may be rounded up in print.
   const double highest = std::numeric_limits<float>::max();
   const double bounded = std::isfinite(*real) ? std::clamp(*real, -highest, highest) : *real;

@@ -57,7 +57,8 @@ class Gemm {
   std::optional<NDArray> readFactor(int isConstant, int lengthId, bool depthIsLast) {
     if (!layer_.flag(isConstant)) return std::nullopt;
     const int64_t length = layer_.count(lengthId);
-    return layer_.weights.tagged(depthIsLast ? Shape{length, layer_.count(9)} : Shape{layer_.count(9), length}, spread());
+    return layer_.weights.tagged(depthIsLast ? Shape{length, layer_.count(9)} : Shape{layer_.count(9), length},
+                                 spread());
   }
 
   Term readC() {
@@ -104,7 +105,8 @@ void matMul(LayerReader& layer) {
       return order;
     })});
   }
-  const Term product = a.plain().apply<ops::matmul>({y}, ops::MatmulArgs{.transposeY = layer.flag(0) && b.rank > 1}.encode());
+  const Term product =
+      a.plain().apply<ops::matmul>({y}, ops::MatmulArgs{.transposeY = layer.flag(0) && b.rank > 1}.encode());
   const auto [lower, higher] = std::minmax(a.rank, b.rank);
   if (lower > 1) return layer.output({product, higher});
   layer.output({product.reshape({atLeastOneAxis(product.sizes())}), lower == 1 ? std::max(higher - 1, 1) : lower});

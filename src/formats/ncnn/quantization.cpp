@@ -47,7 +47,9 @@ Blob rescaled(const Blob& sums, Term scales, Term bias) {
   return sums.like(bias ? x + sums.perChannel(bias) : x);
 }
 
-Term readBias(LayerReader& layer, int id) { return layer.flag(id) ? layer.readVector(layer.count(id), kShifts) : Term(); }
+Term readBias(LayerReader& layer, int id) {
+  return layer.flag(id) ? layer.readVector(layer.count(id), kShifts) : Term();
+}
 
 void quantizeLayer(LayerReader& layer) {
   layer.output(quantized(layer, layer.input(), readScales(layer, layer.count(0, 1), kUsualActivation)));
@@ -61,7 +63,8 @@ void dequantizeLayer(LayerReader& layer) {
 void requantizeLayer(LayerReader& layer) {
   const Term scales = layer.readVector(layer.count(0, 1), kGains);
   const NDArray outputScales = readScales(layer, layer.count(1, 1), kUsualActivation);
-  layer.output(quantized(layer, activated(layer, rescaled(layer.input(), scales, readBias(layer, 2)), 3), outputScales));
+  layer.output(
+      quantized(layer, activated(layer, rescaled(layer.input(), scales, readBias(layer, 2)), 3), outputScales));
 }
 
 constexpr Translator kTranslators[] = {
@@ -100,7 +103,8 @@ Term dequantizedWeights(const LayerReader& layer, const NDArray& stored, const N
 
 Term roundedInOwnRange(Term matrix, std::optional<int64_t> axis) {
   const Term sizes = matrix.apply<ops::abs>();
-  const Term range = axis ? sizes.reduce<ops::reduce_max>({1 - *axis}).squeeze({1 - *axis}) : sizes.reduce<ops::reduce_max>();
+  const Term range =
+      axis ? sizes.reduce<ops::reduce_max>({1 - *axis}).squeeze({1 - *axis}) : sizes.reduce<ops::reduce_max>();
   const Term steps = range.equals(range.scalar(0)).choose(range.scalar(1), range / kLargest);
   return dequantize(quantize(matrix, steps * kTieBreak, axis.value_or(0)), steps, axis.value_or(0));
 }
@@ -127,6 +131,8 @@ Blob Filter::enter(const Blob& input) const {
   return input.like(dequantize(bytes.value, stepsOf(layer_, *inputScale_), 0));
 }
 
-Blob Filter::leave(const Blob& result) const { return outputScale_ ? quantized(layer_, result, *outputScale_) : result; }
+Blob Filter::leave(const Blob& result) const {
+  return outputScale_ ? quantized(layer_, result, *outputScale_) : result;
+}
 
 }  // namespace sd::formats::ncnn

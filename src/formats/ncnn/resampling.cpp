@@ -80,9 +80,8 @@ void interp(LayerReader& layer) {
   const int64_t kind = layer.choice(0, 4);
   if (kind == 0) throw badFile("parameter 0, the kind of interpolation, is missing");
   Args args{.mode = static_cast<ops::Interpolation>(kind - 1), .rounding = Args::Rounding::Down, .axes = {2, 3}};
-  const bool isNearest = args.mode == ops::Interpolation::Nearest;
   if (layer.flag(6)) args.coordinates = Args::Coordinates::AlignCorners;
-  if (isNearest) args.coordinates = Args::Coordinates::Asymmetric;
+  if (args.mode == ops::Interpolation::Nearest) args.coordinates = Args::Coordinates::Asymmetric;
 
   // Each row of a matrix is a channel, so that only its length changes.
   const Blob& x = layer.input();
@@ -93,8 +92,7 @@ void interp(LayerReader& layer) {
     return x.rank == 3 ? pair : isMatrix.choose(pair.scalar(1), pair.slice(0, 0, 1)).concat({pair.slice(0, 1)}, 0);
   };
   const Term scales = layer.constant(NDArrayFactory::vector({layer.real(1, 1), layer.real(2, 1)}));
-  Term sizes = statedSizes(layer, source);
-  if (!sizes && !isNearest) sizes = (source.sizes(2).cast(DataType::FLOAT32) * scales).cast(DataType::INT64);
+  const Term sizes = statedSizes(layer, source);
   const Term y = sizes ? source.apply<ops::resize>({{}, {}, keepingRows(sizes)}, args.encode())
                        : source.apply<ops::resize>({{}, keepingRows(scales)}, args.encode());
   if (x.rank == 1 || x.rank == 3) return layer.output(imageBlob(y));

@@ -24,7 +24,9 @@ void memoryData(LayerReader& layer) {
   const int rank = layer.flag(11) ? 4 : layer.flag(2) ? 3 : layer.flag(1) ? 2 : 1;
   const Shape shape = rank == 1 && !layer.flag(0) ? Shape{1} : perAxis(layer, kSizeIds, rank);
   constexpr Spread kValues{-1, 1};
-  layer.output({layer.floats(layer.flag(21, true) ? layer.weights.raw(shape, kValues) : layer.weights.tagged(shape, kValues)), rank});
+  layer.output(
+      {layer.floats(layer.flag(21, true) ? layer.weights.raw(shape, kValues) : layer.weights.tagged(shape, kValues)),
+       rank});
 }
 
 void split(LayerReader& layer) {
@@ -52,7 +54,8 @@ void slice(LayerReader& layer) {
   const Integers sizes = layer.integers(0);
   const Integers cuts = layer.integers(2);
   const size_t parts = layer.outputCount();
-  if (cuts.empty() ? sizes.size() < parts : cuts.size() < parts - 1) throw badFile("it has too few sizes for {} outputs", parts);
+  if (cuts.empty() ? sizes.size() < parts : cuts.size() < parts - 1)
+    throw badFile("it has too few sizes for {} outputs", parts);
   const Term length = x.value.size(axis);
   Term first = length.vector({0});
   for (size_t i = 0; i < parts; ++i) {
@@ -84,15 +87,19 @@ Term cropBySlices(const LayerReader& layer, Term x) {
   const Term starts = list(9);
   const Term ends = list(10);
   if (!starts || !ends) throw badFile("it needs both starts and ends");
-  return x.apply<ops::slice_axes>({replaced(starts, kUnset, 0), replaced(replaced(ends, kUnset, 0), 0, kOpen), list(11)});
+  return x.apply<ops::slice_axes>(
+      {replaced(starts, kUnset, 0), replaced(replaced(ends, kUnset, 0), 0, kOpen), list(11)});
 }
 
 Term cropByOffsets(const LayerReader& layer, const Blob& blob) {
   constexpr ExtentIds kOffsets{0, 1, 13, 2};
   constexpr ExtentIds kSizes{3, 4, 14, 5};
   constexpr ExtentIds kMargins{6, 7, 15, 8};
-  if (std::ranges::min(perAxis(layer, kOffsets, kMostAxes)) < 0) throw unsupported("negative offsets are not supported");
-  const auto listed = [&](const ExtentIds& ids) { return blob.byRank([&](int rank) { return perAxis(layer, ids, rank); }); };
+  if (std::ranges::min(perAxis(layer, kOffsets, kMostAxes)) < 0)
+    throw unsupported("negative offsets are not supported");
+  const auto listed = [&](const ExtentIds& ids) {
+    return blob.byRank([&](int rank) { return perAxis(layer, ids, rank); });
+  };
   const Term x = blob.plain();
   const Term starts = listed(kOffsets);
   Term sizes = listed(kSizes);
@@ -157,7 +164,8 @@ void squeeze(LayerReader& layer) {
     return flags;
   });
   const Term sizes = x.plain().sizes();
-  const Term stays = (named.cast(DataType::BOOL) & sizes.equals(sizes.scalar(1))).choose(sizes.scalar(0), sizes.scalar(1));
+  const Term stays =
+      (named.cast(DataType::BOOL) & sizes.equals(sizes.scalar(1))).choose(sizes.scalar(0), sizes.scalar(1));
   std::vector<graph::Sizes> kept;
   for (int i = 0; i < kMostAxes; ++i) kept.emplace_back(sizes.slice(0, i, stays.slice(0, i, i + 1).product() + i));
   layer.output({x.value.reshape({atLeastOneAxis(sizes.vector(kept))})});
@@ -186,7 +194,8 @@ void tile(LayerReader& layer) {
     if (count == 0 && axis >= 0 && axis < rank) times[axis] = layer.count(1, 1);
     return times;
   });
-  layer.output({x.value.reshape({shape}).apply<ops::tile>({repeats}), x.rank == Blob::kAnyRank ? x.rank : std::max(x.rank, count)});
+  layer.output({x.value.reshape({shape}).apply<ops::tile>({repeats}),
+                x.rank == Blob::kAnyRank ? x.rank : std::max(x.rank, count)});
 }
 
 void shuffleChannel(LayerReader& layer) {
@@ -240,21 +249,11 @@ void padding(LayerReader& layer) {
 }
 
 constexpr Translator kTranslators[] = {
-    {"Concat", concat, true},
-    {"Crop", crop, true},
-    {"ExpandDims", expandDims, true},
-    {"Flatten", flatten, true},
-    {"MemoryData", memoryData},
-    {"Noop", noop},
-    {"Padding", padding},
-    {"Permute", permute, true},
-    {"PixelShuffle", pixelShuffle, true},
-    {"Reorg", reorg, true},
-    {"Reshape", reshape, true},
-    {"ShuffleChannel", shuffleChannel, true},
-    {"Slice", slice, true},
-    {"Split", split, true},
-    {"Squeeze", squeeze, true},
+    {"Concat", concat, true},   {"Crop", crop, true},       {"ExpandDims", expandDims, true},
+    {"Flatten", flatten, true}, {"MemoryData", memoryData}, {"Noop", noop},
+    {"Padding", padding},       {"Permute", permute, true}, {"PixelShuffle", pixelShuffle, true},
+    {"Reorg", reorg, true},     {"Reshape", reshape, true}, {"ShuffleChannel", shuffleChannel, true},
+    {"Slice", slice, true},     {"Split", split, true},     {"Squeeze", squeeze, true},
     {"Tile", tile, true},
 };
 

@@ -44,7 +44,8 @@ NDArray Weights::draw(const Shape& shape, Spread spread) {
   const std::span values(array.bufferAsT<float>(), array.lengthOf());
   const float step = (spread.high - spread.low) * 0x1p-24F;
   uint32_t counter = drawn_;
-  for (float& value : values) value = spread.low + step * static_cast<float>(static_cast<int32_t>(scrambled(++counter) >> 8));
+  for (float& value : values)
+    value = spread.low + step * static_cast<float>(static_cast<int32_t>(scrambled(++counter) >> 8));
   drawn_ = counter;
   return array;
 }

@@ -15,7 +15,8 @@ struct Started {
 const Started& opened(std::string_view cause = {}) {
   static const auto* const kOnly = [&] {
     const library::LibraryHelper library("vulkan", {});
-    return new Started{static_cast<const driver::Module*>(library.table()), {},
+    return new Started{static_cast<const driver::Module*>(library.table()),
+                       {},
                        cause.empty() ? library.describe() : std::string(cause)};
   }();
   return *kOnly;
