@@ -120,7 +120,7 @@ def shapes() -> Iterator[Case]:
         yield from each("Crop", [shape], "9=1, 10=-1, 11=0,", "9=-3, 10=0, 11=-1,", "9=-233, 10=99, 11=0,")
         yield from each("Crop", [shape], "0=1 1=1 13=1 2=2 3=2 4=-233 14=9 5=-233 7=1 8=1")
         yield from each("Reshape", [shape], "0=-1", "0=0 1=-1", "0=-1 1=0 2=0", "0=1 1=-1 11=2 2=3", '6="0w,-1"')
-        yield from each("Tile", [shape], "0=0 1=2", "2=2,3", "2=1,1,1,2")
+        yield from each("Tile", [shape], "0=0 1=2", "2=2,3", "2=2,1,2")
         yield from each("Padding", [shape], *(f"0=1 1=2 2=2 3=1 7=1 8=2 4={mode} 5=0.5" for mode in range(3)))
     yield Case("Padding", [IMAGE], "0=1 3=2 6=6")
     yield Case("Crop", [IMAGE, (2, 3, 4)], "0=1 1=2 2=3")

@@ -20,13 +20,14 @@ set_source_files_properties(${cpu}/cli/cli_fixture.cpp PROPERTIES COMPILE_DEFINI
 add_dependencies(gpu_tests spindle_cli)
 
 # Tiles and split sums follow the number of compute units, so the tests play a large GPU and a small one.
+# Only the second uses cooperative matrices, which a software device takes seconds to compile.
 cmake_path(GET Vulkan_LIBRARY PARENT_PATH libraries)
 set(share ${libraries}/../share/vulkan)
-function(add_gpu_test name units filter)
+function(add_gpu_test name variables filter)
   add_test(NAME Vulkan.${name} COMMAND gpu_tests --gtest_filter=${filter} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(Vulkan.${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT SPINDLE_VULKAN_UNITS=${units}
+  set_tests_properties(Vulkan.${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT "${variables}"
     ENVIRONMENT_MODIFICATION
     "PATH=path_list_prepend:${CMAKE_RUNTIME_OUTPUT_DIRECTORY};VK_ADD_DRIVER_FILES=path_list_append:${share}/icd.d;VK_ADD_LAYER_PATH=path_list_append:${share}/explicit_layer.d")
 endfunction()
-add_gpu_test(LargeDevice 48 *)
-add_gpu_test(SmallDevice 1 DeviceKernels.*)
+add_gpu_test(LargeDevice SPINDLE_VULKAN_UNITS=48 *)
+add_gpu_test(SmallDevice "SPINDLE_VULKAN_UNITS=1;SPINDLE_VULKAN_MATRICES=1" DeviceKernels.*)

@@ -3,6 +3,8 @@
 #include "graph/profile.h"
 #include "graph/random_graph.h"
 #include "support/driver.h"
+#include "support/files.h"
+#include "support/ncnn_model.h"
 #include "support/on_device.h"
 
 namespace sd::test {
@@ -131,6 +133,22 @@ TEST(DeviceModel, ManyThreadsRunOneModel) {
     }));
   }
   for (std::future<void>& caller : callers) caller.get();
+}
+
+TEST(DeviceModel, WholeNetworksNeverLeaveTheDeviceAndMatchTheCpu) {
+  const std::optional<std::filesystem::path> folder = findTestData("ncnn");
+  if (!folder) GTEST_SKIP() << "SPINDLE_TEST_DATA has no ncnn folder";
+  // The scores before the softmax, which would hide an error.
+  for (const auto& [name, scores] : {std::pair{"mobilenet_v3.param", "791"}, {"shufflenet_v2.param", "fc1000"}}) {
+    const graph::Graph graph = formats::loadGraphWithRandomWeights(*folder / name);
+    const Model model(graph, {.outputs = {scores}, .device = Device::Vulkan});
+    const NamedArrays feed{{"data", random(usualImageShape(model))}};
+    EXPECT_ARRAY_NEAR(model.run(feed).at(scores), Model(graph, {.outputs = {scores}}).run(feed).at(scores), 1e-4)
+        << name;
+    const graph::PlanSummary plan = model.describe(feed);
+    EXPECT_EQ(std::ranges::count_if(plan.steps, &graph::StepSummary::isCpuFallback), 0) << name;
+    EXPECT_EQ(plan.submits, 1) << name;
+  }
 }
 
 // In a process of its own, since the loss is for good.

@@ -37,10 +37,12 @@ VkBool32 report(VkDebugUtilsMessageSeverityFlagBitsEXT /*severity*/, VkDebugUtil
 VkResult vkCreateInstance(const VkInstanceCreateInfo* plain, const VkAllocationCallbacks* allocator,
                           VkInstance* instance) {
   static constexpr VkBool32 kOn = VK_TRUE;
-  const auto on = [](const char* name) {
-    return VkLayerSettingEXT{kLayer, name, VK_LAYER_SETTING_TYPE_BOOL32_EXT, 1, &kOn};
+  static constexpr VkBool32 kOff = VK_FALSE;
+  const auto set = [](const char* name, const VkBool32& value) {
+    return VkLayerSettingEXT{kLayer, name, VK_LAYER_SETTING_TYPE_BOOL32_EXT, 1, &value};
   };
-  const std::array settings{on("validate_sync"), on("syncval_shader_accesses_heuristic")};
+  const std::array settings{set("validate_sync", kOn), set("syncval_shader_accesses_heuristic", kOn),
+                            set("enable_message_limit", kOff)};
   const VkLayerSettingsCreateInfoEXT layerSettings{VK_STRUCTURE_TYPE_LAYER_SETTINGS_CREATE_INFO_EXT, nullptr,
                                                    settings.size(), settings.data()};
   const std::array extensions{VK_EXT_DEBUG_UTILS_EXTENSION_NAME, VK_EXT_LAYER_SETTINGS_EXTENSION_NAME};

@@ -28,9 +28,9 @@ class Store {
   /// Calls action(store) under the lock.
   template <typename Action>
   static auto use(const Action& action) {
-    static auto* const kOnly = new Store;
-    const std::lock_guard lock(kOnly->mutex_);
-    return action(*kOnly);
+    Store& store = only();
+    const std::lock_guard lock(store.mutex_);
+    return action(store);
   }
 
   std::vector<Pipeline> obtain(std::span<const PipelineKey* const> keys) {
@@ -73,6 +73,11 @@ class Store {
 
  private:
   Store() { import(readCache(path_)); }
+
+  static Store& only() {
+    static auto* const kOnly = new Store;
+    return *kOnly;
+  }
 
   // Keeps what other processes have added. A cache that outgrows its limit starts afresh with the next process.
   void writeBack() {

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <functional>
+#include <optional>
 #include <vector>
 
 namespace sd::vulkan::driver {
@@ -100,14 +101,18 @@ Part queryProperties(const Context& c, VkStructureType type) {
   return part;
 }
 
+std::optional<int> numberIn(const std::string& variable, int least, int most) {
+  const char* given = std::getenv(variable.c_str());
+  if (given == nullptr || *given == 0) return std::nullopt;
+  char* end = nullptr;
+  const long number = std::strtol(given, &end, 10);
+  if (*end == 0 && number >= least && number <= most) return static_cast<int>(number);
+  throw Failure{Status::Code::Unavailable,
+                variable + " must be a number from " + std::to_string(least) + " to " + std::to_string(most)};
+}
+
 int countComputeUnits(const Context& c) {
-  constexpr long kMostUnits = 4096;
-  if (const char* given = std::getenv("SPINDLE_VULKAN_UNITS"); given != nullptr && *given != 0) {
-    char* end = nullptr;
-    const long units = std::strtol(given, &end, 10);
-    if (*end == 0 && units >= 1 && units <= kMostUnits) return static_cast<int>(units);
-    throw Failure{Status::Code::Unavailable, "SPINDLE_VULKAN_UNITS must be a number from 1 to 4096"};
-  }
+  if (const std::optional<int> given = numberIn("SPINDLE_VULKAN_UNITS", 1, 4096)) return *given;
   if (hasExtension(c, VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME)) {
     return static_cast<int>(queryProperties<VkPhysicalDeviceShaderSMBuiltinsPropertiesNV>(
                                 c, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV)
@@ -159,8 +164,11 @@ struct Features {
 
 void createDevice(Context& c) {
   const char* const matrixExtension = VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME;
-  const bool mayHaveMatrices =
-      c.physicalProperties.apiVersion >= VK_API_VERSION_1_3 && hasExtension(c, matrixExtension);
+  // A software device only imitates them, at a sixth of the speed of the plain shader.
+  const bool isHardware = c.physicalProperties.deviceType != VK_PHYSICAL_DEVICE_TYPE_CPU;
+  const bool mayHaveMatrices = numberIn("SPINDLE_VULKAN_MATRICES", 0, 1).value_or(isHardware ? 1 : 0) == 1 &&
+                               c.physicalProperties.apiVersion >= VK_API_VERSION_1_3 &&
+                               hasExtension(c, matrixExtension);
   Features features;
   chain(features.all, features.storage);
   if (mayHaveMatrices) {

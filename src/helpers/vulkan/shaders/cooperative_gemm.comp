@@ -37,7 +37,7 @@ void main() {
     share();
     barrier();
     if (done < PART_DEPTH) fetch(first + done);
-    [[unroll]] for (int k = 0; k < TILE_DEPTH; k += K) {
+    for (int k = 0; k < TILE_DEPTH; k += K) {
       coopmat<float16_t, gl_ScopeSubgroup, K, N, gl_MatrixUseB> w[ACROSS];
       [[unroll]] for (int c = 0; c < ACROSS; ++c) {
         coopMatLoad(w[c], right, k * RIGHT_PITCH + (side + c * N) / 4, RIGHT_PITCH, BY_ROWS);

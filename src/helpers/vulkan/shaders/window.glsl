@@ -1,7 +1,8 @@
-// A sliding window. Each vector lists depth, height and width.
+// A sliding window. Each vector lists depth, height and width. They are not `const`, because spirv-opt folds
+// arithmetic on vectors of specialization constants into invalid code; drivers still see their values.
 #define AXES(id, name) \
   INT(id, name##_D); INT(id + 1, name##_H); INT(id + 2, name##_W); \
-  const ivec3 name = ivec3(name##_D, name##_H, name##_W)
+  ivec3 name = ivec3(name##_D, name##_H, name##_W)
 AXES(AFTER_EPILOGUE, KERNEL);
 AXES(AFTER_EPILOGUE + 3, STRIDE);
 AXES(AFTER_EPILOGUE + 6, DILATION);
