@@ -7,31 +7,29 @@ namespace {
 
 // Enough tiles to hide a panel's trip from memory behind the one before.
 constexpr int64_t kFewestBlockRows = 48;
-// Longer blocks save no more, and their scattered stores leave L2 before the next panel fills their lines' neighbours.
-constexpr int64_t kMostBlockRows = 216;
 // A multiple of every tile height.
 constexpr int64_t kRowUnit = 24;
-// So that a thread which falls behind can be relieved of a little.
-constexpr int64_t kTasksPerThread = 8;
 
 // Each thread reads all of one operand and a share of the other, so the smaller operand is the one read by all, unless
 // only the other side can be shared evenly.
 template <typename T>
-bool sharesColumns(const Panels<T>& panels, int64_t rows, int threads) {
+bool sharesColumns(const Panels<T>& panels, int64_t rows, int threads, int64_t rowCost) {
   const int64_t columns = panels.elements() / panels.depth();
   const int64_t firstShare = panels.columns(ceilDiv(panels.count(), threads) - 1).end;
   const bool even = 100 * firstShare * threads <= 103 * columns;
-  return columns > rows && (even || rows < threads * kRowUnit / 2);
+  return columns > rows * (rows < threads * kFewestBlockRows ? 1 : rowCost) && (even || rows < threads * kRowUnit / 2);
 }
 
 }  // namespace
 
 template <typename T>
-PackedGemm<T>::PackedGemm(const Panels<T>& panels, int64_t rows, int threads) : panels_(panels), threads_(threads) {
+PackedGemm<T>::PackedGemm(const Panels<T>& panels, int64_t rows, int threads, const Costs& costs)
+    : panels_(panels), threads_(threads) {
   const int64_t cachedRows = cacheSizes().l2 / 3 / (panels.depth() * int64_t{sizeof(T)});
-  int64_t blocks = ceilDiv(rows, std::clamp<int64_t>(cachedRows, kFewestBlockRows, kMostBlockRows));
-  const int64_t strips = sharesColumns(panels, rows, threads) ? std::min<int64_t>(threads, panels.count()) : 1;
-  const int64_t wanted = threads == 1 ? 1 : threads * kTasksPerThread;
+  int64_t blocks = ceilDiv(rows, std::clamp<int64_t>(cachedRows, kFewestBlockRows, costs.mostBlockRows));
+  const int64_t strips =
+      sharesColumns(panels, rows, threads, costs.sharedRow) ? std::min<int64_t>(threads, panels.count()) : 1;
+  const int64_t wanted = threads == 1 ? 1 : threads * costs.tasksPerThread;
   if (strips == 1) {
     blocks = roundUp(blocks, threads);
   } else {

@@ -8,7 +8,17 @@ namespace sd::blas {
 template <typename T>
 class PackedGemm {
  public:
-  PackedGemm(const Panels<T>& panels, int64_t rows, int threads);
+  struct Costs {
+    /// Of a row of the left operand that both threads read, in columns of the right one.
+    int64_t sharedRow = 1;
+    /// Longer blocks of f32 save no more, and their scattered stores leave L2 before the next panel fills their lines'
+    /// neighbours.
+    int64_t mostBlockRows = 216;
+    /// So that a thread which falls behind can be relieved of a little.
+    int64_t tasksPerThread = 8;
+  };
+  PackedGemm(const Panels<T>& panels, int64_t rows, int threads, const Costs& costs);
+  PackedGemm(const Panels<T>& panels, int64_t rows, int threads) : PackedGemm(panels, rows, threads, Costs()) {}
 
   int64_t tasks() const { return rowBlocks_.count() * panelGroups_.count(); }
   /// Each run of this many tasks has the same rows.

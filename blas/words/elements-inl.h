@@ -24,15 +24,21 @@ inline constexpr hn::Rebind<hwy::bfloat16_t, FloatTag> kHalfLanes;
 
 HWY_INLINE uint8_t flipOf(DataType type) { return type == DataType::INT8 ? 0x80 : 0; }
 
+// Where masks are free, a count that the compiler does not know is not worth a branch.
+template <typename D>
+HWY_INLINE bool isWholeVector(D d, int64_t count) {
+  return (HWY_TARGET > HWY_AVX3 || __builtin_constant_p(count)) && count >= int64_t{hn::MaxLanes(d)};
+}
+
 template <typename D>
 HWY_INLINE hn::Vec<D> loadUpTo(D d, const void* from, int64_t count) {
   const auto* first = static_cast<const hn::TFromD<D>*>(from);
-  return count >= int64_t{hn::MaxLanes(d)} ? hn::LoadU(d, first) : hn::LoadN(d, first, count);
+  return isWholeVector(d, count) ? hn::LoadU(d, first) : hn::LoadN(d, first, HWY_MIN(count, 64));
 }
 template <typename D>
 HWY_INLINE void storeUpTo(hn::Vec<D> value, D d, void* to, int64_t count) {
   auto* first = static_cast<hn::TFromD<D>*>(to);
-  count >= int64_t{hn::MaxLanes(d)} ? hn::StoreU(value, d, first) : hn::StoreN(value, d, first, count);
+  isWholeVector(d, count) ? hn::StoreU(value, d, first) : hn::StoreN(value, d, first, HWY_MIN(count, 64));
 }
 
 /// A byte in each lane.

@@ -61,114 +61,143 @@ inline void prepare(const Scaling& s, const int32_t* panel, int64_t first, int64
 }
 
 #define SD_EACH_VECTOR SD_UNROLL for (int v = 0, i = 0; v < kVectors; ++v, i += kLanes)
+#define SD_EACH_ROW SD_UNROLL for (int r = 0; r < kRows; ++r)
+
+/// The arrays that a finish is compiled for.
+enum class Forms {
+  Any,
+  /// Integer sums, and bytes for the result and any addend.
+  Bytes,
+  /// Float sums, and f32 or bf16 for those.
+  Floats,
+};
+
+HWY_INLINE bool holdsBytes(const Rows& rows) { return rows.type == DataType::UINT8 || rows.type == DataType::INT8; }
+
+/// Whether Finisher::finishTile() can do it all.
+HWY_INLINE bool finishesInRegisters(const Product& product, const Scaling& s) {
+  const bool isWhole = s.factors != Factors::Halves;
+  return !scalesLate(s.activation) && product.rowScales == nullptr && holdsBytes(product.c) == isWhole &&
+         (product.addend.data == nullptr || holdsBytes(product.addend) == isWhole) && (isWhole || s.step == 0);
+}
 
 // The branches here go the same way for a whole layer. Compiled for each mix of them, the code would be 50 times
 // larger.
-template <int kVectors>
+template <int kVectors, Forms kForms>
 class Finisher {
  public:
-  /// `sums` holds `count` rows, which are rows `first` and on of the product, and is overwritten.
-  static HWY_NOINLINE void finish(const Product& product, const Terms& terms, float* sums, int64_t first,
-                                  int64_t count) {
+  // Copies, which the stores cannot alias.
+  HWY_INLINE Finisher(const Product& product, const Terms& terms)
+      : terms_(terms),
+        scaling_(*terms.scaling),
+        c_(product.c),
+        addend_(product.addend),
+        rowScales_(product.rowScales),
+        columns_(terms.columns) {}
+
+  /// `x` holds the bits of the sums of rows `first` and on.
+  template <int kRows>
+  HWY_INLINE void finishTile(Floats (&x)[kRows][kVectors], int64_t first) const {
+    scale(x, first);
+    if (scaling_.activation) {
+      SD_EACH_VECTOR SD_EACH_ROW x[r][v] = clamp(x[r][v], load(terms_.low + i), load(terms_.high + i));
+    }
+    storeRows(x, first);
+  }
+
+  /// The same from memory, which is overwritten.
+  static HWY_NOINLINE HWY_FLATTEN void finishRows(const Product& product, const Terms& terms, float* sums,
+                                                  int64_t first, int64_t count) {
     const Finisher self(product, terms);
     const Activation& activation = terms.scaling->activation;
-    Floats x[kVectors];
-    if (product.c.type == DataType::INT32) {
+    Floats x[1][kVectors];
+    const auto forRows = [&](const auto& visit) HWY_ATTR __attribute__((always_inline)) {
       for (int64_t r = 0; r < count; ++r) {
-        SD_EACH_VECTOR x[v] = load(sums + r * kWidth + i);
-        self.storeRow(x, first + r);
+        SD_EACH_VECTOR x[0][v] = load(sums + r * kWidth + i);
+        visit(r);
       }
-    } else if (scalesLate(activation)) {
-      for (int64_t r = 0; r < count; ++r) {
-        self.scaleRow(sums + r * kWidth, first + r, x);
-        SD_EACH_VECTOR store(x[v], sums + r * kWidth + i);
+    };
+    if (product.c.type == DataType::INT32) return forRows([&](int64_t r) HWY_ATTR { self.storeRows(x, first + r); });
+    if (!scalesLate(activation)) return forRows([&](int64_t r) HWY_ATTR { self.finishTile(x, first + r); });
+    forRows([&](int64_t r) HWY_ATTR {
+      self.scale(x, first + r);
+      SD_EACH_VECTOR store(x[0][v], sums + r * kWidth + i);
+    });
+    terms.activate(activation, sums, 0, sums, 0, 1, count * kWidth);
+    forRows([&](int64_t r) HWY_ATTR {
+      if (holdsBytes(self.c_)) {
+        SD_EACH_VECTOR x[0][v] = hn::Mul(x[0][v], load(terms.lateScale + i));
       }
-      terms.activate(activation, sums, 0, sums, 0, 1, count * kWidth);
-      for (int64_t r = 0; r < count; ++r) {
-        SD_EACH_VECTOR x[v] = hn::Mul(load(sums + r * kWidth + i), load(terms.lateScale + i));
-        self.storeRow(x, first + r);
-      }
-    } else {
-      const bool clamps = static_cast<bool>(activation);
-      for (int64_t r = 0; r < count; ++r) {
-        self.scaleRow(sums + r * kWidth, first + r, x);
-        if (clamps) {
-          SD_EACH_VECTOR x[v] = clamp(x[v], load(terms.low + i), load(terms.high + i));
-        }
-        self.storeRow(x, first + r);
-      }
-    }
+      self.storeRows(x, first + r);
+    });
   }
 
  private:
   static constexpr int64_t kWidth = kVectors * kLanes;
 
-  // Copies, which the stores cannot alias.
-  HWY_INLINE Finisher(const Product& product, const Terms& terms)
-      : terms_(terms),
-        c_(product.c),
-        addend_(product.addend),
-        rowScales_(product.rowScales),
-        columns_(terms.columns),
-        yZero_(terms.scaling->yZero),
-        lowestStep_(terms.scaling->lowestStep),
-        isWhole_(terms.scaling->factors != Factors::Halves),
-        rounds_(terms.scaling->step != 0) {}
-
   HWY_INLINE int64_t lanesOf(int v) const { return v + 1 < kVectors ? kLanes : columns_ - v * kLanes; }
+  static HWY_INLINE bool isBytes(const Rows& rows) {
+    return kForms == Forms::Any ? holdsBytes(rows) : kForms == Forms::Bytes;
+  }
 
-  HWY_INLINE void scaleRow(const float* sums, int64_t row, Floats (&x)[kVectors]) const {
-    SD_EACH_VECTOR x[v] = load(sums + i);
-    if (isWhole_) {
-      SD_EACH_VECTOR x[v] = hn::ConvertTo(kFloats, hn::BitCast(kWords, x[v]));
+  template <int kRows>
+  HWY_INLINE void scale(Floats (&x)[kRows][kVectors], int64_t first) const {
+    if (kForms == Forms::Any ? scaling_.factors != Factors::Halves : kForms == Forms::Bytes) {
+      SD_EACH_ROW SD_EACH_VECTOR x[r][v] = hn::ConvertTo(kFloats, hn::BitCast(kWords, x[r][v]));
     }
-    if (rowScales_ != nullptr) {
-      SD_EACH_VECTOR x[v] = hn::Mul(x[v], splat(rowScales_[row]));
+    if (kForms == Forms::Any && rowScales_ != nullptr) {
+      SD_EACH_ROW SD_EACH_VECTOR x[r][v] = hn::Mul(x[r][v], splat(rowScales_[first + r]));
     }
-    SD_EACH_VECTOR x[v] = hn::MulAdd(x[v], load(terms_.scale + i), load(terms_.shift + i));
-    if (rounds_) {
-      SD_EACH_VECTOR {
-        const Floats steps = hn::Round(clamp(x[v], splat(lowestStep_), splat(lowestStep_ + 255)));
-        x[v] = hn::MulAdd(steps, load(terms_.stepScale + i), load(terms_.stepShift + i));
+    SD_EACH_VECTOR SD_EACH_ROW x[r][v] = hn::MulAdd(x[r][v], load(terms_.scale + i), load(terms_.shift + i));
+    if (kForms != Forms::Floats && scaling_.step != 0) {
+      const Floats lowest = splat(scaling_.lowestStep);
+      const Floats highest = splat(scaling_.lowestStep + 255);
+      SD_EACH_VECTOR SD_EACH_ROW {
+        x[r][v] = hn::MulAdd(hn::Round(clamp(x[r][v], lowest, highest)), load(terms_.stepScale + i),
+                             load(terms_.stepShift + i));
       }
     }
     if (addend_.data == nullptr) return;
-    const std::byte* from = addend_.data + row * addend_.stride;
     const auto add = [&](int64_t bytes, const auto& read) HWY_ATTR __attribute__((always_inline)) {
-      SD_EACH_VECTOR x[v] = hn::MulAdd(read(from + i * bytes, lanesOf(v)), load(terms_.addendScale + i), x[v]);
+      const std::byte* from = addend_.data + first * addend_.stride;
+      SD_EACH_ROW {
+        SD_EACH_VECTOR x[r][v] = hn::MulAdd(read(from + i * bytes, lanesOf(v)), load(terms_.addendScale + i), x[r][v]);
+        from += addend_.stride;
+      }
     };
-    if (addend_.type == DataType::FLOAT32) {
-      add(4, [](const std::byte* at, int64_t n) HWY_ATTR { return loadUpTo(kFloats, at, n); });
+    if (isBytes(addend_)) {
+      add(1, [flip = flipOf(addend_.type)](const std::byte* at, int64_t n)
+                 HWY_ATTR { return hn::ConvertTo(kFloats, loadLevels(at, flip, n)); });
     } else if (addend_.type == DataType::BFLOAT16) {
       add(2,
           [](const std::byte* at, int64_t n) HWY_ATTR { return hn::PromoteTo(kFloats, loadUpTo(kHalfLanes, at, n)); });
     } else {
-      add(1, [flip = flipOf(addend_.type)](const std::byte* at, int64_t n)
-                 HWY_ATTR { return hn::ConvertTo(kFloats, loadLevels(at, flip, n)); });
+      add(4, [](const std::byte* at, int64_t n) HWY_ATTR { return loadUpTo(kFloats, at, n); });
     }
   }
 
-  HWY_INLINE void storeRow(Floats (&x)[kVectors], int64_t row) const {
-    std::byte* to = c_.data + row * c_.stride;
-    if (c_.type == DataType::UINT8 || c_.type == DataType::INT8) {
-      SD_EACH_VECTOR x[v] = atMost(x[v], splat(256));
-      storeLevels(x, yZero_, flipOf(c_.type), to, columns_);
+  template <int kRows>
+  HWY_INLINE void storeRows(Floats (&x)[kRows][kVectors], int64_t first) const {
+    std::byte* to = c_.data + first * c_.stride;
+    if (isBytes(c_)) {
+      const int32_t zero = scaling_.yZero;
+      SD_EACH_ROW {
+        SD_EACH_VECTOR x[r][v] = atMost(x[r][v], splat(256));
+        storeLevels(x[r], zero, flipOf(c_.type), to + r * c_.stride, columns_);
+      }
     } else if (c_.type == DataType::BFLOAT16) {
-      SD_EACH_VECTOR storeUpTo(toHalves(x[v]), kHalfLanes, to + 2 * i, lanesOf(v));
+      SD_EACH_ROW SD_EACH_VECTOR storeUpTo(toHalves(x[r][v]), kHalfLanes, to + r * c_.stride + 2 * i, lanesOf(v));
     } else {
-      SD_EACH_VECTOR storeUpTo(x[v], kFloats, to + 4 * i, lanesOf(v));
+      SD_EACH_ROW SD_EACH_VECTOR storeUpTo(x[r][v], kFloats, to + r * c_.stride + 4 * i, lanesOf(v));
     }
   }
 
   const Terms& terms_;
+  const Scaling& scaling_;
   Rows c_;
   Rows addend_;
   const float* rowScales_;
   int64_t columns_;
-  int32_t yZero_;
-  float lowestStep_;
-  bool isWhole_;
-  bool rounds_;
 };
 
 }  // namespace sd::blas::words::HWY_NAMESPACE

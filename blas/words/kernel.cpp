@@ -66,18 +66,20 @@ uintptr_t multiplyTiles(const Product& product, const int32_t* panel, const Term
   constexpr int64_t kWidth = kVectors * kLanes;
   constexpr int kPrefetches = kFactors == Factors::BytesByColumn ? 0 : (kWidth * kWordBytes + 127) / 128;
   const int64_t* const offsetsEnd = product.depthOffsets + product.words;
+  // Elsewhere the sums take long enough to hide a trip through memory, and the code would only be slow to compile.
+  const bool inRegisters = kHasDots && kRows > 2 && finishesInRegisters(product, *terms.scaling);
   HWY_ALIGN float results[kRows * kWidth];
   for (; row < end; row += kRows) {
     const uint8_t* a[kRows];
     Words sums[kRows][kVectors];
-    SD_UNROLL for (int r = 0; r < kRows; ++r) {
+    SD_EACH_ROW {
       a[r] = reinterpret_cast<const uint8_t*>(product.a) +
              (product.rowOffsets != nullptr ? product.rowOffsets[row + r] : (row + r) * product.aStride);
       asm("" : "+r"(a[r]));  // or the compiler keeps one base, and adds each row's offset anew in every step
       SD_EACH_VECTOR sums[r][v] = kFactors == Factors::Halves ? hn::Zero(kWords) : hn::Load(kWords, terms.start + i);
     }
     if (kFactors == Factors::Bytes && product.rowTerms != nullptr) {
-      SD_UNROLL for (int r = 0; r < kRows; ++r) {
+      SD_EACH_ROW {
         const Words term = hn::Set(kWords, product.rowTerms[row + r]);
         SD_EACH_VECTOR sums[r][v] = hn::MulAdd(term, hn::Load(kWords, terms.rowFactor + i), sums[r][v]);
       }
@@ -91,7 +93,7 @@ uintptr_t multiplyTiles(const Product& product, const int32_t* panel, const Term
       SD_UNROLL for (int step = 0; step < M::kSteps; ++step) {
         Words weights[kVectors];
         SD_EACH_VECTOR weights[v] = M::right(hn::LoadU(kWords, b + i), step);
-        SD_UNROLL for (int r = 0; r < kRows; ++r) {
+        SD_EACH_ROW {
           const uint8_t* from = a[r] + *offset;
           SD_EACH_VECTOR {
             const Words x = kFactors == Factors::BytesByColumn
@@ -104,10 +106,14 @@ uintptr_t multiplyTiles(const Product& product, const int32_t* panel, const Term
       }
       b += kWidth;
     } while (++offset != offsetsEnd);
-    SD_UNROLL for (int r = 0; r < kRows; ++r) {
-      SD_EACH_VECTOR store(hn::BitCast(kFloats, sums[r][v]), results + r * kWidth + i);
+    Floats x[kRows][kVectors];
+    SD_EACH_ROW SD_EACH_VECTOR x[r][v] = hn::BitCast(kFloats, sums[r][v]);
+    if (inRegisters) {
+      Finisher<kVectors, kFactors == Factors::Halves ? Forms::Floats : Forms::Bytes>(product, terms).finishTile(x, row);
+    } else {
+      SD_EACH_ROW SD_EACH_VECTOR store(x[r][v], results + r * kWidth + i);
+      Finisher<kVectors, Forms::Any>::finishRows(product, terms, results, row, kRows);
     }
-    Finisher<kVectors>::finish(product, terms, results, row, kRows);
   }
   return prefetch;
 }
@@ -137,10 +143,17 @@ void multiply(const Product& product, const int32_t* panel, const Terms& terms, 
   kernels[shortRows - 1](product, panel, terms, tallEnd, product.rows, next, step);
 }
 
+void finish(const Product& product, const Terms& terms, float* sums, int64_t first, int64_t rows) {
+  static constexpr std::array kFinishes{Finisher<1, Forms::Any>::finishRows, Finisher<2, Forms::Any>::finishRows,
+                                        Finisher<HWY_MIN(3, kTileVectors), Forms::Any>::finishRows,
+                                        Finisher<kTileVectors, Forms::Any>::finishRows};
+  kFinishes[(terms.columns - 1) / kLanes](product, terms, sums, first, rows);
+}
+
 }  // namespace
 
 const Kernel& routines() {
-  static constexpr Kernel kKernel{kLanes, kTileVectors, prepare, multiply};
+  static constexpr Kernel kKernel{kLanes, kTileVectors, prepare, multiply, finish};
   return kKernel;
 }
 

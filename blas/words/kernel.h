@@ -101,10 +101,12 @@ struct Kernel {
   int64_t lanes;
   int64_t tileVectors;
 
-  /// `first` is the panel's first column. `terms` keeps the address of `scaling`.
+  /// `first` is the panel's first column. Only bytes need the panel itself. `terms` keeps the address of `scaling`.
   void (*prepare)(const Scaling& scaling, const int32_t* panel, int64_t first, int64_t columns, Terms& terms);
   /// The product's C and addend start at the panel's first column.
   void (*multiply)(const Product& product, const int32_t* panel, const Terms& terms, Prefetch prefetch);
+  /// Only the last step, for rows `first` and on. Their sums are overwritten; each row is a whole number of vectors.
+  void (*finish)(const Product& product, const Terms& terms, float* sums, int64_t first, int64_t rows);
 };
 
 /// Whether the instruction set multiplies bf16 on this CPU. The others widen it, and gain nothing over f32.

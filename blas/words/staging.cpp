@@ -1,5 +1,6 @@
 #include "blas/words/staging.h"
 
+#include <array>
 #include <cmath>
 
 #define SD_USE_VNNI
@@ -72,22 +73,28 @@ void joinRuns(const Rows& rows, int64_t count, int64_t length, std::byte* to) {
   }
 }
 
-void joinPixels(const Rows (&sources)[kWordBytes], int64_t pixels, int64_t columns, std::byte* to) {
-  const Rows from[] = {sources[0], sources[1], sources[2], sources[3]};
+template <int kVectors>
+void joinVectors(const Rows (&sources)[kWordBytes], int64_t pixels, int64_t columns, std::byte* to) {
+  Rows from[] = {sources[0], sources[1], sources[2], sources[3]};
   const Words flip = int8::everyByte(flipOf(from[0].type));
-  const int64_t vectors = (columns + kLanes - 1) / kLanes;
   for (int64_t x = 0; x < pixels; ++x) {
     Words words[kWordBytes];
     SD_UNROLL for (int i = 0; i < kWordBytes; ++i) {
-      words[i] = int8::loadBytes(asBytes(from[i].data + x * from[i].stride), flip, columns);
+#if HWY_TARGET <= HWY_AVX3
+      words[i] = hn::Xor(hn::BitCast(kWords, loadUpTo(int8::kBytes, from[i].data, columns)), flip);
+#else
+      words[i] = int8::loadBytes(asBytes(from[i].data), flip, columns);
+#endif
+      from[i].data += from[i].stride;
     }
     int8::interleaveRows(words);
-    SD_UNROLL for (int v = 0; v < kWordBytes; ++v) {
-      if (v >= vectors) break;
-      storeWords(words[v], to);
-      to += kVectorBytes;
-    }
+    SD_UNROLL for (int v = 0; v < kVectors; ++v, to += kVectorBytes) storeWords(words[v], to);
   }
+}
+
+void joinPixels(const Rows (&sources)[kWordBytes], int64_t pixels, int64_t columns, std::byte* to) {
+  static constexpr std::array kJoins{joinVectors<1>, joinVectors<2>, joinVectors<3>, joinVectors<4>};
+  kJoins[(columns - 1) / kLanes](sources, pixels, columns, to);
 }
 
 // In two passes over a few rows, so that one row's horizontal reductions overlap with the next row's work.

@@ -40,6 +40,8 @@ class Rewriter {
   Node* soleUseOf(const ops::OpDef& op, ValueId value) const;
   /// The node behind the value's only use; null if there are more, or the value is an output.
   Node* soleConsumer(ValueId value) const;
+  /// False for an output, too.
+  bool hasExactlyUses(ValueId value, int count) const { return facts_[value].uses == count && !facts_[value].pinned; }
   bool isUsed(ValueId value) const { return facts_[value].uses > 0 || facts_[value].pinned; }
 
   /// A constant's description, without touching its elements; null for any other value.

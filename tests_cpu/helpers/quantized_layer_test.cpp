@@ -165,5 +165,19 @@ TEST(QuantizedLayer, MultipliesInBf16AndSumsInF32) {
   }
 }
 
+// Small whole numbers stay exact in bf16 through the transforms, so this holds Winograd to the reference's very sums.
+TEST(QuantizedLayer, WinogradInBf16MatchesTheDirectSums) {
+  for (const Conv& conv : {Conv{2, 1, 33, 70, 7, 3, 1, 1}, Conv{1, 1, 32, 32, 18, 3, 1, 0}}) {
+    Layer layer = conv.layer(conv.batch == 1 ? BFLOAT16 : FLOAT32, FLOAT32);
+    for (NDArray* factor : {&layer.inputs[kX], &layer.inputs[kWeights]}) {
+      *factor = random(factor->shape(), INT32, -0.08, 0.08).cast(factor->dataType());
+    }
+    layer.inputs[kBias] = random({conv.out});
+    layer.inputs[kAddend] = random(layer.resultShape());
+    layer.args.setActivation(Activation::relu());
+    layer.check("cpu/bf16-winograd", 1e-4);
+  }
+}
+
 }  // namespace
 }  // namespace sd::test

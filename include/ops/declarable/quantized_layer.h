@@ -64,9 +64,12 @@ struct LayerProblem : ConvProblem {
   static LayerProblem of(const OpDef& op, const OpArgs& args, const TensorDesc& x, const TensorDesc& weights);
 
   int64_t columns() const { return groups * outChannels; }
-  /// Fewer columns would leave most lanes idle, and a shorter depth saves less than rounding x costs.
-  bool gainsFromBf16() const { return outChannels >= 8 && inChannels >= 2 && inChannels * taps() >= 16; }
   int channelAxis() const { return channelsLast ? static_cast<int>(resultShape.size()) - 1 : 1; }
 };
+
+/// Fewer columns would leave most lanes idle, and a shorter depth saves less than rounding x costs.
+inline bool gainsFromBf16(const ConvProblem& p) {
+  return p.outChannels >= 8 && p.inChannels >= 2 && p.inChannels * p.taps() >= 16;
+}
 
 }  // namespace sd::ops

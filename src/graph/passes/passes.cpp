@@ -19,6 +19,7 @@ void optimize(Rewriter& graph) {
            fuseConvolutionPadding,
            fuseConvolutionEpilogues,
            fuseWindowChains,
+           storeHalves,
            fuseElementwiseChains,
        }) {
     pass(graph);

@@ -37,6 +37,8 @@ void fuseConvolutionPadding(Rewriter& graph);
 void fuseConvolutionEpilogues(Rewriter& graph);
 /// Joins a depthwise convolution or a max pool with the convolution before it and the pointwise one after it.
 void fuseWindowChains(Rewriter& graph);
+/// Keeps a value in bf16 where a layer in bf16 makes it and only such layers read it.
+void storeHalves(Rewriter& graph);
 /// Joins the f32 elementwise nodes that are left into one pass over memory each.
 void fuseElementwiseChains(Rewriter& graph);
 

@@ -79,7 +79,7 @@ double costOf(const Layer& layer, LayerPrecision precision) {
       p.inChannels >= 8 && std::ranges::all_of(std::span(p.window).last(2), [](const auto& axis) {
         return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
       });
-  const double rates[] = {4, 2, suitsWinograd ? 2.0 : 1.0};
+  const double rates[] = {4, suitsWinograd ? 3.0 : 2.0, suitsWinograd ? 2.0 : 1.0};
   // Moving a result counts too, or depthwise layers would seem free.
   const auto results = static_cast<double>(p.batch * p.outputPixels() * p.columns());
   return (static_cast<double>(p.flops()) / 2 / rates[static_cast<int>(precision)]) +
@@ -89,9 +89,8 @@ double costOf(const Layer& layer, LayerPrecision precision) {
 // From the fastest on; the last is f32.
 Precisions choicesFor(const Layer& layer, const QuantizeOptions& options) {
   Precisions choices;
-  if (layer.problem.isMatmul ? layer.problem.gainsFromBf16() : layer.ranges.has_value()) choices.push_back(Int8);
-  if (blas::words::multipliesHalves(options.kernels.isa) && layer.problem.gainsFromBf16() &&
-      costOf(layer, Bf16) < costOf(layer, F32)) {
+  if (layer.problem.isMatmul ? ops::gainsFromBf16(layer.problem) : layer.ranges.has_value()) choices.push_back(Int8);
+  if (blas::words::multipliesHalves(options.kernels.isa) && ops::gainsFromBf16(layer.problem)) {
     choices.push_back(Bf16);
   }
   choices.push_back(F32);

@@ -23,7 +23,7 @@ Binding bindConv(BindContext& context) {
   if (type != DataType::FLOAT32) return Declined{"convolution kernels take f32, f16 and bf16"};
   const auto problem = ops::ConvProblem::from(context.call());
   Algorithm* algorithm = chooseAlgorithm(problem, context.isa());
-  if (algorithm == bindIndirectConv) {
+  if (algorithm != bindDepthwiseConv) {
     if (std::optional<Kernel> lowered = bindInBf16(context)) return std::move(*lowered);
   }
   Kernel kernel = algorithm(context, ConvLayout(context, problem));

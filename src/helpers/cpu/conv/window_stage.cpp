@@ -1,8 +1,10 @@
 #include "helpers/cpu/conv/window_stage.h"
 
 #include "helpers/cpu/conv/conv_layout.h"
+#include "helpers/cpu/words/layer.h"
 #include "helpers/cpu_helper.h"
 #include "ops/declarable/pooling.h"
+#include "ops/declarable/quantized_layer.h"
 
 namespace sd::cpu {
 namespace {
@@ -40,8 +42,10 @@ WindowStage::WindowStage(const BindContext& chain, const ops::WindowChainArgs::S
     flops_ = problem.flops();
     weightBytes_ = problem.weights.bytes();
     // Winograd's rounding depends on where its tiles start.
-    sliceable_ = chain.isConstant(firstInput) && problem.algorithm == ops::ConvAlgorithm::Auto &&
-                 (!winogradApplies_ || !winogradPays(problem, chain.isa()));
+    sliceable_ =
+        chain.isConstant(firstInput) && problem.algorithm == ops::ConvAlgorithm::Auto &&
+        (!winogradApplies_ || !(allowsBf16(chain) && ops::gainsFromBf16(problem) ? halfWinogradPays(problem)
+                                                                                 : winogradPays(problem, chain.isa())));
   } else {
     const auto problem = ops::PoolProblem::from(call);
     window_ = problem.window;

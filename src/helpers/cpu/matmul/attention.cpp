@@ -8,9 +8,11 @@
 
 #include "blas/panels.h"
 #include "blas/simd/softmax-inl.h"
+#include "blas/words/half_panels.h"
 #include "execution/thread_pool.h"
 #include "helpers/cpu/matmul/batch_offsets.h"
 #include "helpers/cpu/widened.h"
+#include "helpers/cpu/words/layer.h"
 #include "ops/declarable/matmul.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -65,6 +67,46 @@ namespace {
 
 using ops::AttentionArgs;
 
+// The keys or the values of one head, packed for products in f32 or in bf16.
+class HeadMatrix {
+ public:
+  HeadMatrix(Isa isa, int64_t depth, int64_t columns, bool inHalves)
+      : panels_(blas::gemmKernel<float>(isa), depth, columns) {
+    if (inHalves) halves_.emplace(isa, depth, columns);
+  }
+
+  int64_t depth() const { return panels_.depth(); }
+  int64_t elements() const { return roundUp(halves_ ? halves_->elements() : panels_.elements(), 16); }
+  int64_t scratchElements(int64_t rows) const { return halves_ ? halves_->scratchElements(rows) : 0; }
+
+  void pack(const blas::StridedMatrix<float>& from, float* packed, float* scratch) const {
+    halves_ ? halves_->pack(from, packed, scratch) : panels_.packAll(from, packed, 1);
+  }
+  void multiply(const blas::Product<float>& product, const float* packed, float* scratch) const {
+    halves_ ? halves_->multiply(product, packed, scratch) : panels_.multiply(product, packed, {0, panels_.count()});
+  }
+
+ private:
+  blas::Panels<float> panels_;
+  std::optional<blas::words::HalfPanels> halves_;
+};
+
+// Rounding the keys and values takes as long as the products of a few queries.
+bool gainsFromHalves(const BindContext& context) {
+  constexpr int64_t kFewestQueries = 32;
+  const auto hasContiguousAxis = [&](size_t input) {
+    const Strides& strides = context.input(input).strides;
+    return strides.back() == 1 || strides[strides.size() - 2] == 1;
+  };
+  const Shape& result = context.output().shape;
+  const bool repeatsMask =
+      context.call().has(AttentionArgs::kMask) &&
+      (context.input(AttentionArgs::kMask).rank() == 0 || context.input(AttentionArgs::kMask).shape.back() == 1 ||
+       context.input(AttentionArgs::kMask).strides.back() == 0);
+  return allowsBf16(context) && result[result.size() - 2] >= kFewestQueries && !repeatsMask &&
+         hasContiguousAxis(AttentionArgs::kKeys) && hasContiguousAxis(AttentionArgs::kValues);
+}
+
 // A thread packs one head's keys and values, and then takes the queries a block at a time, so the scores never leave
 // its cache and the whole score matrix never exists.
 class Attention {
@@ -74,8 +116,8 @@ class Attention {
         queries_(context.output().shape[batch_.size()]),
         keys_(context.input(AttentionArgs::kKeys).shape.back()),
         valueSize_(context.output().shape.back()),
-        keyPanels_(blas::gemmKernel<float>(context.isa()), context.input(AttentionArgs::kQueries).shape.back(), keys_),
-        valuePanels_(keyPanels_.kernel(), keys_, valueSize_),
+        keyPanels_(context.isa(), context.input(AttentionArgs::kQueries).shape.back(), keys_, gainsFromHalves(context)),
+        valuePanels_(context.isa(), keys_, valueSize_, gainsFromHalves(context)),
         args_(AttentionArgs::from(context.call().args)),
         fill_(SD_FOR_ISA(context.isa(), fillScores)),
         add_(SD_FOR_ISA(context.isa(), addToScores)),
@@ -89,10 +131,10 @@ class Attention {
       describe(context, i, queries_, keys_, true);
     if (MatrixStrides(context.output()).column != 1) context.requireOutput(0, denseStrides(context.output().shape));
     out_ = MatrixStrides(context.output());
-    threads_ = blas::threadsFor(flops() / keyPanels_.kernel().lanes, context.threads());
+    threads_ = blas::threadsFor(flops() / blas::gemmKernel<float>(context.isa()).lanes, context.threads());
     blocks_ = blas::Partition::atMost(queries_, kBlockRows, kBlockRows);
-    slotElements_ =
-        roundUp(keyPanels_.elements(), 16) + roundUp(valuePanels_.elements(), 16) + kBlockRows * scoreStride_;
+    slotElements_ = keyPanels_.elements() + valuePanels_.elements() + kBlockRows * scoreStride_ +
+                    std::max(keyPanels_.scratchElements(kBlockRows), valuePanels_.scratchElements(kBlockRows));
   }
 
   int64_t flops() const { return 2 * elementCount(batch_) * queries_ * keys_ * (keyPanels_.depth() + valueSize_); }
@@ -102,17 +144,20 @@ class Attention {
     parallelForShared(elementCount(batch_), blocks_.count(), threads_,
                       [&](int64_t head, int64_t block, int slot, bool fresh) {
                         float* keys = reinterpret_cast<float*>(run.scratch) + slot * slotElements_;
-                        float* values = keys + roundUp(keyPanels_.elements(), 16);
+                        float* values = keys + keyPanels_.elements();
+                        float* scores = values + valuePanels_.elements();
                         if (fresh) {
-                          keyPanels_.packAll(matrix(run, AttentionArgs::kKeys, head), keys, 1);
-                          valuePanels_.packAll(matrix(run, AttentionArgs::kValues, head), values, 1);
+                          keyPanels_.pack(matrix(run, AttentionArgs::kKeys, head), keys, scratchAfter(scores));
+                          valuePanels_.pack(matrix(run, AttentionArgs::kValues, head), values, scratchAfter(scores));
                         }
-                        attend(run, head, blocks_[block], keys, values, values + roundUp(valuePanels_.elements(), 16));
+                        attend(run, head, blocks_[block], keys, values, scores);
                       });
   }
 
  private:
   static constexpr int64_t kBlockRows = 24;
+
+  float* scratchAfter(float* scores) const { return scores + kBlockRows * scoreStride_; }
 
   void describe(BindContext& context, size_t input, int64_t rows, int64_t columns, bool contiguousRows) {
     if (!context.call().has(input)) return;
@@ -146,7 +191,7 @@ class Attention {
          .c = scores,
          .cStride = scoreStride_,
          .epilogue = {static_cast<float>(args_.scale), nullptr, mask.data, mask.rowStride, mask.columnStride}},
-        keys, {0, keyPanels_.count()});
+        keys, scratchAfter(scores));
     const auto condition = matrix<uint8_t>(run, AttentionArgs::kCondition, head, rows.begin);
     const auto fill = matrix(run, AttentionArgs::kFill, head, rows.begin);
     for (int64_t r = 0; condition.data != nullptr && r < rows.size(); ++r) {
@@ -172,7 +217,7 @@ class Attention {
     float* out = run.output<float>() + batchOffset(batch_, out_.batch, head) + rows.begin * out_.row;
     valuePanels_.multiply(
         {.a = scores, .aRowStride = scoreStride_, .rows = rows.size(), .depth = keys_, .c = out, .cStride = out_.row},
-        values, {0, valuePanels_.count()});
+        values, scratchAfter(scores));
     scaleRows_(out, out_.row, rows.size(), valueSize_, factors);
   }
 
@@ -180,8 +225,8 @@ class Attention {
   int64_t queries_;
   int64_t keys_;
   int64_t valueSize_;
-  blas::Panels<float> keyPanels_;
-  blas::Panels<float> valuePanels_;
+  HeadMatrix keyPanels_;
+  HeadMatrix valuePanels_;
   AttentionArgs args_;
   decltype(HWY_CHOOSE_FALLBACK(fillScores)) fill_;
   decltype(HWY_CHOOSE_FALLBACK(addToScores)) add_;

@@ -24,13 +24,17 @@ class ByteDepthwise {
     checkShape({fours_, paddedWidth_, panels_.widest(), words::kWordBytes});
     const int64_t rows = layout.rows() / width_.output;
     const int64_t rowBytes = fours_ * paddedWidth_ * panels_.widest() * words::kWordBytes;
-    chunkRows_ = std::clamp<int64_t>(cacheSizes().l1 / 2 / rowBytes, 1, rows);
+    chunkRows_ = std::clamp<int64_t>(cacheSizes().l1 / rowBytes, 1, rows);
     slotBytes_ = roundUp(chunkRows_ * rowBytes, kCacheLineBytes);
     threads_ = blas::threadsFor(layout.rows() * (panels_.depth() + 8) * ceilDiv(layout.problem.groups, kernel_->lanes),
                                 context.threads());
-    constexpr int64_t kBandPixels = 256;
+    constexpr int64_t kBandPixels = 512;
+    // From here on, the layers before and after divide the pixels among the threads too.
+    constexpr int64_t kPixelsPerThread = 48;
     const int64_t bands = ceilDiv(layout.rows(), kBandPixels);
-    bands_ = blas::Partition(rows, bands > 1 || panels_.count() < threads_ ? roundUp(bands, threads_) : 1);
+    bands_ = blas::Partition(rows, layout.rows() >= kPixelsPerThread * threads_ || panels_.count() < threads_
+                                       ? roundUp(bands, threads_)
+                                       : 1);
     for (int64_t vectors = 1; vectors <= kernel_->tileVectors; ++vectors) tables_.push_back(tablesFor(vectors));
   }
 

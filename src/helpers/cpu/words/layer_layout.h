@@ -62,6 +62,7 @@ class LayerLayout {
 
 /// The algorithms.
 Kernel bindWordGemm(BindContext& context, const LayerLayout& layout);
+Kernel bindHalfWinograd(BindContext& context, const LayerLayout& layout);
 /// For 8-bit layers with one channel in each group.
 Kernel bindByteDepthwise(BindContext& context, LayerLayout layout, const std::vector<int>& weightZeros);
 

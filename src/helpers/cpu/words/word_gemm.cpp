@@ -9,6 +9,8 @@ namespace {
 
 // Finishing a vector of results costs about as much as this many words of depth.
 constexpr int64_t kFinishWords = 4;
+// Rows are staged, cross between cores in a wider type than the weights', and take a fraction of f32's time.
+constexpr blas::PackedGemm<uint32_t>::Costs kCosts{.sharedRow = 16, .mostBlockRows = 432, .tasksPerThread = 3};
 
 bool needsRowSums(const BindContext& context, const LayerLayout& layout) {
   if (!layout.hasBytes()) return false;
@@ -27,7 +29,7 @@ class WordGemm {
         threads_(blas::threadsFor(groups_ * (layout.rows() + 8) * (panels_.depth() + kFinishWords) *
                                       ceilDiv(layout.problem.outChannels, kernel_->lanes),
                                   context.threads())),
-        tasks_(panels_, layout.rows(), groups_ >= 8 * threads_ ? 1 : threads_),
+        tasks_(panels_, layout.rows(), groups_ >= 8 * threads_ ? 1 : threads_, kCosts),
         sumsRows_(needsRowSums(context, layout)),
         weights_(packWords(context, layout, panels_, sumsRows_)),
         windows_(layout, tasks_.rowBlocks()),

@@ -58,16 +58,62 @@ int8_t signedWeight(const void* source, int64_t index, DataType type) {
   return static_cast<int8_t>(elementAt<uint8_t>(source, index) ^ (type == DataType::UINT8 ? 0x80 : 0));
 }
 
+float floatAt(const void* source, int64_t index, DataType type) {
+  if (type == DataType::FLOAT32) return elementAt<float>(source, index);
+  return type == DataType::HALF ? static_cast<float>(elementAt<float16>(source, index))
+                                : elementAt<bfloat16>(source, index);
+}
+
+using Columns = std::array<float, words::kMostPanelColumns>;
+
+// G g along one axis: three rows of a 4x4 grid, `step` apart, become four.
+void widenToFour(Columns* g, int step) {
+  for (size_t i = 0; i < g->size(); ++i) {
+    const float ends = (g[0][i] + g[2 * step][i]) / 2;
+    const float middle = g[step][i] / 2;
+    g[3 * step][i] = g[2 * step][i];
+    g[step][i] = ends + middle;
+    g[2 * step][i] = ends - middle;
+  }
+}
+
+void fillWinogradPanel(const ops::LayerProblem& problem, const Panels<uint32_t>& panels, int64_t panel,
+                       const void* source, void* packed) {
+  const Strides& strides = problem.weights.strides;
+  const blas::Range columns = panels.columns(panel);
+  const int64_t stride = panels.strideOf(columns);
+  const int64_t words = ceilDiv(problem.inChannels, 2);
+  auto* rows = static_cast<uint32_t*>(packed) + panels.blockOffset(panel, 0);
+  std::fill_n(rows, stride, 0);
+  for (int64_t word = 0; word < words; ++word) {
+    Columns points[2][16] = {};
+    for (int64_t half = 0; half < 2 && 2 * word + half < problem.inChannels; ++half) {
+      for (int64_t i = 0; i < columns.size(); ++i) {
+        const int64_t first = (columns.begin + i) * strides[1] + (2 * word + half) * strides[2];
+        for (int64_t tap = 0; tap < 9; ++tap) {
+          points[half][tap / 3 * 4 + tap % 3][i] =
+              floatAt(source, first + tap / 3 * strides[4] + tap % 3 * strides[5], problem.weights.dtype);
+        }
+      }
+      for (int64_t i = 0; i < 3; ++i) widenToFour(points[half] + 4 * i, 1);
+      for (int64_t i = 0; i < 4; ++i) widenToFour(points[half] + i, 4);
+    }
+    for (int64_t point = 0; point < 16; ++point) {
+      std::array<uint32_t, words::kMostPanelColumns> row{};
+      for (size_t i = 0; i < row.size(); ++i) {
+        row[i] = roundedHalf(points[0][point][i]) | uint32_t{roundedHalf(points[1][point][i])} << 16;
+      }
+      std::copy_n(row.data(), stride, rows + (1 + point * words + word) * stride);
+    }
+  }
+}
+
 std::string recipeOf(const LayerLayout& layout, std::string_view algorithm) {
   const TensorDesc& weights = layout.problem.weights;
   return formatText("{}/{}{}{}", algorithm, layout.isa, weights.shape, weights.strides);
 }
 
 }  // namespace
-
-Panels<uint32_t> wordPanels(Isa isa, int64_t words, int64_t columns) {
-  return {blas::gemmKernel<uint32_t>(isa), words + 1, columns, words::kernelFor(isa).tileVectors};
-}
 
 PackedInput packWords(BindContext& context, const LayerLayout& layout, const Panels<uint32_t>& panels, bool addsOnes) {
   const Panels<uint32_t> ones = wordPanels(layout.isa, panels.depth() - 1, 1);
@@ -99,6 +145,14 @@ PackedInput packWords(BindContext& context, const LayerLayout& layout, const Pan
     if (addsOnes) fillPanel(ones, 0, depths, packed + elements, [](int64_t, int64_t) { return int8_t{1}; });
   };
   return {context, kWeights, recipeOf(layout, "words"), elements + (addsOnes ? ones.elements() : 0), fill};
+}
+
+PackedInput packWinogradWords(BindContext& context, const LayerLayout& layout, const Panels<uint32_t>& panels) {
+  const auto fill = [=, threads = context.threads()](const void* source, float* packed) {
+    parallelFor(panels.count(), threads,
+                [&](int64_t panel, int) { fillWinogradPanel(layout.problem, panels, panel, source, packed); });
+  };
+  return {context, kWeights, recipeOf(layout, "winograd words"), panels.elements(), fill};
 }
 
 int64_t partsForZeros(const std::vector<int>& zeros) {

@@ -1,19 +1,20 @@
 #pragma once
 
+#include "blas/words/half_panels.h"
 #include "helpers/cpu/words/layer_layout.h"
 
 namespace sd::cpu {
 
-/// The shape of panels with this many words of depth, after their row of sums.
-blas::Panels<uint32_t> wordPanels(Isa isa, int64_t words, int64_t columns);
-inline const int32_t* panelAt(const blas::Panels<uint32_t>& panels, const void* packed, int64_t panel) {
-  return static_cast<const int32_t*>(packed) + panels.blockOffset(panel, 0);
-}
+using words::panelAt;
+using words::wordPanels;
 
 /// Each group's panels, whose depth runs through the taps and within those through whole words of channels. With
 /// `addsOnes`, a last panel of one column has a 1 wherever the others have a weight.
 PackedInput packWords(BindContext& context, const LayerLayout& layout, const blas::Panels<uint32_t>& panels,
                       bool addsOnes);
+
+/// For one group. The depth runs through the 16 points of F(2x2, 3x3), and within those through words of channels.
+PackedInput packWinogradWords(BindContext& context, const LayerLayout& layout, const blas::Panels<uint32_t>& panels);
 
 /// A weight less its zero point may need 9 bits, and is then the sum of this many i8 parts.
 int64_t partsForZeros(const std::vector<int>& zeros);
