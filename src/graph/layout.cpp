@@ -2,6 +2,7 @@
 
 #include "graph/evaluate.h"
 #include "graph/schedule.h"
+#include "ops/declarable/reductions.h"
 #include "ops/declarable/typing.h"
 #include "ops/declarable/unary.h"
 
@@ -35,10 +36,10 @@ void checkIsPlain(const TensorType* type) {
   if (type != nullptr && isObject(type->dtype)) throw badType("a value that began as numbers has become {}", *type);
 }
 
-// Exporters write many of these, and where shapes are free no pass can know the types.
-bool isIdleCast(const ops::OpCall& call, const TensorType& result) {
-  return (&call.def == &ops::cast::kDef || &call.def == &ops::cast_like::kDef) && isArithmetic(result.dtype) &&
-         result.dtype == call.input(0).dtype;
+// Exporters write many idle casts and gradients many idle sums, and where shapes are free no pass can know the types.
+bool isIdle(const ops::OpCall& call, const TensorType& result) {
+  return (&call.def == &ops::cast::kDef || &call.def == &ops::cast_like::kDef || &call.def == &ops::reduce_sum::kDef) &&
+         isArithmetic(result.dtype) && result == call.input(0);
 }
 
 class Layout {
@@ -136,7 +137,7 @@ class Layout {
       schedule_.tasks.push_back(schedule_.makeCopy(&instruction, instruction.inputs[0], source));
     }
     const Schedule::Tensor base = schedule_.tensors[source];
-    // Only an idle cast has a view of a known value as its outcome.
+    // Only an idle op has a view of a known value as its outcome.
     if (base.known != nullptr) {
       schedule_.tensors[instruction.outputs[0]] = base;
       return;
@@ -205,7 +206,7 @@ class Layout {
       for (const NDArray& result : evaluate(call, types, program_.options())) {
         outcome.outputs.push_back({schedule_.intern(result.desc()), &schedule_.computed.emplace_front(result)});
       }
-    } else if (isIdleCast(call, types[0])) {
+    } else if (isIdle(call, types[0])) {
       outcome.kind = Outcome::Kind::View;
       outcome.outputs.push_back({operands[0].desc});
     } else if (op.view != nullptr) {

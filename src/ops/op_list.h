@@ -11,6 +11,20 @@ SD_OP(size)
 SD_OP(fill)
 SD_OP(range)
 
+// backward.h
+SD_OP(broadcast_axes)
+SD_OP(matmul_shapes)
+SD_OP(activation_gradient)
+SD_OP(softmax_gradient)
+SD_OP(norm_gradient)
+SD_OP(batchnorm_gradient)
+SD_OP(conv_input_gradient)
+SD_OP(conv_weight_gradient)
+SD_OP(pool_gradient)
+SD_OP(resize_gradient)
+SD_OP(view_gradient)
+SD_OP(recurrent_gradient)
+
 // control.h
 SD_OP(branch)
 SD_OP(loop)
@@ -178,6 +192,13 @@ SD_OP(best_detections)
 // signal.h
 SD_OP(dft)
 SD_OP(frames)
+
+// training.h
+SD_OP(stop_gradient)
+SD_OP(dropout_layer)
+SD_OP(dropout_training)
+SD_OP(batchnorm_training)
+SD_OP(optimizer_step)
 
 // transformer.h
 SD_OP(split_heads)

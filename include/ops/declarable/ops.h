@@ -2,6 +2,7 @@
 
 // Every op family. Code that needs one family compiles faster with that header alone.
 #include "ops/declarable/assembly.h"
+#include "ops/declarable/backward.h"
 #include "ops/declarable/control.h"
 #include "ops/declarable/convolution.h"
 #include "ops/declarable/declarable_op.h"
@@ -24,6 +25,7 @@
 #include "ops/declarable/sequences.h"
 #include "ops/declarable/signal.h"
 #include "ops/declarable/strings.h"
+#include "ops/declarable/training.h"
 #include "ops/declarable/transformer.h"
 #include "ops/declarable/trees.h"
 #include "ops/declarable/typing.h"

@@ -4,7 +4,7 @@
 
 // Random floats. Each element is a function of a key and of its own position, so threads change nothing. With a seed,
 // every run has the same key; without one, each run draws another. The inputs are the shape and, optionally, an array
-// whose type the result takes. I: seed?. D: type = FLOAT32.
+// whose type the result takes, and the key itself as an INT64 scalar. I: seed?. D: type = FLOAT32.
 namespace sd::ops {
 
 /// T: low = 0, high = 1.
@@ -27,5 +27,10 @@ struct RandomArgs {
 /// Element i draws from the SplitMix64 hash of key + i kRandomStep, which these constants define.
 inline constexpr uint64_t kRandomStep = 0x9e3779b97f4a7c15;
 inline constexpr uint64_t kRandomFactors[] = {0xbf58476d1ce4e5b9, 0x94d049bb133111eb};
+uint64_t randomBits(uint64_t counter);
+
+/// Through this input, a Trainer makes each step's draws follow from its seed.
+inline constexpr size_t kRandomKeyInput = 2;
+inline bool takesKey(const OpDef& op) { return op.isRandom && op.maxInputs == kRandomKeyInput + 1; }
 
 }  // namespace sd::ops

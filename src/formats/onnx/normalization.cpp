@@ -3,6 +3,7 @@
 #include "ops/declarable/pairwise.h"
 #include "ops/declarable/pooling.h"
 #include "ops/declarable/reductions.h"
+#include "ops/declarable/training.h"
 #include "ops/declarable/unary.h"
 #include "ops/declarable/views.h"
 
@@ -18,31 +19,23 @@ void softmax(NodeReader& node) {
   node.finish(Op::kDef, node.inputs(), ops::SoftmaxArgs{node.integer("axis", flattens ? 1 : -1), flattens}.encode());
 }
 
-// The mean and the variance of each channel, in the type of `like`.
-std::pair<Term, Term> channelMoments(Term x, Term like) {
-  const Term rows = x.widened().reshape({x.sizes(0, 2), x.sizes(2).product()});
-  const Term mean = rows.reduce<ops::reduce_mean>({0, 2});
-  const Term variance = (rows - mean).apply<ops::square>().reduce<ops::reduce_mean>({0, 2});
-  return {mean.squeeze({0, 2}).castLike(like), variance.squeeze({0, 2}).castLike(like)};
-}
-
 void batchNormalization(NodeReader& node) {
   const Term x = input(node, 0);
   const Term gain = input(node, 1);
   const Term bias = input(node, 2);
-  Term mean = input(node, 3);
-  Term variance = input(node, 4);
-  const ops::BatchNormArgs args{.axes = {1}, .epsilon = node.real("epsilon", kDefaultEpsilon)};
-  const double momentum = node.real("momentum", 0.9F);
+  const Term mean = input(node, 3);
+  const Term variance = input(node, 4);
+  // A plain batch norm ignores the momentum, but a Trainer reads it.
+  const ops::BatchTrainingArgs args{
+      {.axes = {1}, .epsilon = node.real("epsilon", kDefaultEpsilon)}, node.real("momentum", 0.9F), /*unbiased=*/false};
   // Before opset 14, asking for the statistics is what turns training on.
   node.dismiss("is_test");
   if (node.opset() >= 14 ? node.flag("training_mode") : node.wantsOutput(1)) {
     node.require("spatial", 1);
-    const auto [ownMean, ownVariance] = channelMoments(x, mean);
-    (mean * momentum + ownMean * (1 - momentum)).output(1);
-    (variance * momentum + ownVariance * (1 - momentum)).output(2);
-    mean = ownMean;
-    variance = ownVariance;
+    const std::vector<Term> results = x.applyAll(ops::batchnorm_training::kDef, ops::BatchTrainingArgs::kOutputs,
+                                                 {mean, variance, gain, bias}, args.encode());
+    for (size_t i = 0; i < ops::BatchTrainingArgs::kOwnMean; ++i) results[i].output(i);
+    return;
   }
   if (node.flag("spatial", true)) {
     return node.finish(ops::batchnorm::kDef, {x.id(), mean.id(), variance.id(), gain.id(), bias.id()}, args.encode());

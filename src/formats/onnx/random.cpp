@@ -3,6 +3,7 @@
 #include "formats/onnx/term.h"
 #include "ops/declarable/random.h"
 #include "ops/declarable/reductions.h"
+#include "ops/declarable/training.h"
 #include "ops/declarable/typing.h"
 #include "ops/declarable/unary.h"
 
@@ -47,20 +48,28 @@ void multinomial(NodeReader& node) {
 }
 
 void dropout(NodeReader& node) {
-  node.dismiss("ratio");
+  const double statedRatio = node.real("ratio", 0.5);
   node.dismiss("is_test");
   const ops::OpArgs seed = node.has("seed") ? ops::OpArgs{.iArgs = {node.integer("seed")}} : ops::OpArgs();
   const Term x = input(node, 0);
   const Term training = optionalInput(node, 2);
   const NDArray* fixed = training ? node.constant(training.id()) : nullptr;
-  if (!training || (fixed != nullptr && fixed->lengthOf() == 1 && !fixed->e<bool>(0))) {
-    x.output();
+  const Term given = optionalInput(node, 1);
+  const bool isFixed = fixed != nullptr && fixed->lengthOf() == 1;
+  if (isFixed && fixed->e<bool>(0)) {
+    const std::vector<Term> dropped = x.applyAll(ops::dropout_training::kDef, 2, {given}, seed);
+    dropped[0].output();
+    if (!node.wantsOutput(1)) return;
+    const Term ones = x.scalar(1).fill({x.sizes()});
+    return (ones.applyAll(ops::dropout_training::kDef, 2, {given, dropped[1]})[0] > 0).output(1);
+  }
+  if (!training || isFixed) {
+    x.apply<ops::dropout_layer>({given}, ops::DropoutArgs{statedRatio}.encode()).output();
     if (!node.wantsOutput(1)) return;
     // The mask has x's type before opset 10.
     return (node.opset() < 10 ? x.scalar(1) : x.scalar(1).cast(DataType::BOOL)).fill({x.sizes()}).output(1);
   }
   const Term draws = x.sizes().apply<ops::randomuniform>({}, seed);
-  const Term given = optionalInput(node, 1);
   const Term ratio = training.choose(given ? given.castLike(draws) : draws.scalar(0.5), draws.scalar(0)).reshape({});
   const Term kept = draws >= ratio;
   kept.choose(x / (1 - ratio).castLike(x), x.scalar(0)).output();

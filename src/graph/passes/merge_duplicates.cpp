@@ -1,6 +1,8 @@
 #include "graph/hash.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/patterns.h"
+#include "ops/declarable/reductions.h"
+#include "ops/declarable/training.h"
 #include "ops/declarable/unary.h"
 #include "ops/declarable/views.h"
 
@@ -26,7 +28,14 @@ void mergeSmallConstants(Rewriter& graph) {
 }
 
 bool changesNothing(const Rewriter& graph, const Node& node) {
-  if (!isCall(&node, ops::cast::kDef, 1)) return isCall(&node, ops::identity::kDef, 1);
+  for (const ops::OpDef* op : {&ops::identity::kDef, &ops::stop_gradient::kDef, &ops::dropout_layer::kDef}) {
+    if (isCall(&node, *op, 1)) return true;
+  }
+  if (isCall(&node, ops::dropout_layer::kDef, 2)) return true;
+  if (!isCall(&node, ops::cast::kDef, 1) && !isCall(&node, ops::reduce_sum::kDef, 2) &&
+      !isCall(&node, ops::reshape::kDef, 2)) {
+    return false;
+  }
   const TensorType* from = graph.typeOf(node.inputs[0]);
   const TensorType* to = graph.typeOf(node.outputs[0]);
   return from != nullptr && to != nullptr && *from == *to;

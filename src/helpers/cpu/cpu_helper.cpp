@@ -9,6 +9,7 @@ namespace {
 class CpuHelper final : public ops::Helper {
  public:
   CpuHelper() {
+    addBackwardKernels(table_);
     addColumnKernels(table_);
     addNormalizationKernels(table_);
     addPoolingKernels(table_);

@@ -24,6 +24,7 @@ inline void requireCOrder(BindContext& context, size_t outputs = 1) {
 }
 
 // Each family's file adds its own ops.
+void addBackwardKernels(KernelTable& table);
 void addColumnKernels(KernelTable& table);
 void addNormalizationKernels(KernelTable& table);
 void addPoolingKernels(KernelTable& table);

@@ -54,8 +54,9 @@ Binding bindRandom(BindContext& context) {
   requireCOrder(context);
   return Kernel{
       "cpu/random", [args = ops::RandomArgs::from(context.call()), count = context.output().length(),
-                     draw = SD_FOR_ISA(context.isa(), drawFloats), threads = context.threads()](const RunContext& run) {
-        const uint64_t key = args.key();
+                     hasKey = context.call().has(ops::kRandomKeyInput), draw = SD_FOR_ISA(context.isa(), drawFloats),
+                     threads = context.threads()](const RunContext& run) {
+        const uint64_t key = hasKey ? *run.input<uint64_t>(ops::kRandomKeyInput) : args.key();
         parallelRanges(count, kCostlyGrain, threads, [&](int64_t begin, int64_t end, int /*slot*/) {
           draw(args, key + static_cast<uint64_t>(begin) * ops::kRandomStep, end - begin, run.output<float>() + begin);
         });

@@ -11,15 +11,10 @@
 namespace sd::ops {
 namespace {
 
-uint64_t hash(uint64_t x) {
-  x = (x ^ (x >> 30)) * kRandomFactors[0];
-  x = (x ^ (x >> 27)) * kRandomFactors[1];
-  return x ^ (x >> 31);
-}
-
 TensorTypes infer(const OpCall& call) {
   const DataType type = call.has(1) ? call.input(1).dtype : call.args.d(0, DataType::FLOAT32);
   if (!isFloating(type)) throw badType("random numbers are floats, not {}", type);
+  checkInputIs(call, kRandomKeyInput, {DataType::INT64, {}}, "the key");
   return {{type, call.integers(0)}};
 }
 
@@ -29,9 +24,9 @@ void reference(const OpCall& call, const ReferenceArrays& arrays) {
   // No more bits than the type holds, so that nothing rounds up to 1.
   const int digits = type == DataType::DOUBLE ? 53 : type == DataType::FLOAT32 ? 24 : type == DataType::HALF ? 11 : 8;
   std::vector<double> values(arrays.outputs[0].lengthOf());
-  uint64_t counter = args.key();
+  uint64_t counter = call.has(kRandomKeyInput) ? arrays.inputs[kRandomKeyInput].e<int64_t>(0) : args.key();
   for (double& value : values) {
-    const uint64_t bits = hash(counter);
+    const uint64_t bits = randomBits(counter);
     counter += kRandomStep;
     const auto fraction = [&](int skipped, int count) {
       return std::ldexp(static_cast<double>(bits << skipped >> (64 - count)), -count);
@@ -48,7 +43,7 @@ void reference(const OpCall& call, const ReferenceArrays& arrays) {
 constexpr OpDef define(std::string_view name, std::string_view summary) {
   return {.name = name,
           .summary = summary,
-          .maxInputs = 2,
+          .maxInputs = 3,
           .shapeInputs = 0b1,
           .infer = infer,
           .reference = reference,
@@ -56,6 +51,12 @@ constexpr OpDef define(std::string_view name, std::string_view summary) {
 }
 
 }  // namespace
+
+uint64_t randomBits(uint64_t counter) {
+  uint64_t x = (counter ^ (counter >> 30)) * kRandomFactors[0];
+  x = (x ^ (x >> 27)) * kRandomFactors[1];
+  return x ^ (x >> 31);
+}
 
 RandomArgs RandomArgs::from(const OpCall& call) {
   RandomArgs args{&call.def == &random_normal::kDef, call.args.t(0, 0), call.args.t(1, 1)};
@@ -65,14 +66,14 @@ RandomArgs RandomArgs::from(const OpCall& call) {
 }
 
 uint64_t RandomArgs::key() const {
-  if (seed) return hash(static_cast<uint64_t>(*seed) + kRandomStep);
+  if (seed) return randomBits(static_cast<uint64_t>(*seed) + kRandomStep);
   static std::atomic<uint64_t> runs{uint64_t{std::random_device()()} << 32 | std::random_device()()};
-  return hash(runs++);
+  return randomBits(runs++);
 }
 
 const OpDef randomuniform::kDef =
-    define("randomuniform", "shape, like?: uniform random floats. T: low = 0, high = 1. I: seed?. D: type");
+    define("randomuniform", "shape, like?, key?: uniform random floats. T: low = 0, high = 1. I: seed?. D: type");
 const OpDef random_normal::kDef =
-    define("random_normal", "shape, like?: normal random floats. T: mean = 0, deviation = 1. I: seed?. D: type");
+    define("random_normal", "shape, like?, key?: normal random floats. T: mean = 0, deviation = 1. I: seed?. D: type");
 
 }  // namespace sd::ops

@@ -22,16 +22,19 @@ Binding bindConv(BindContext& context) {
   if (type == DataType::HALF || type == DataType::BFLOAT16) return bindWidened(context, DataType::FLOAT32, bindConv);
   if (type != DataType::FLOAT32) return Declined{"convolution kernels take f32, f16 and bf16"};
   const auto problem = ops::ConvProblem::from(context.call());
-  Algorithm* algorithm = chooseAlgorithm(problem, context.isa());
-  if (algorithm != bindDepthwiseConv) {
+  if (chooseAlgorithm(problem, context.isa()) != bindDepthwiseConv) {
     if (std::optional<Kernel> lowered = bindInBf16(context)) return std::move(*lowered);
   }
-  Kernel kernel = algorithm(context, ConvLayout(context, problem));
-  kernel.flops = problem.flops();
-  return kernel;
+  return bindFloatConv(context, problem);
 }
 
 }  // namespace
+
+Kernel bindFloatConv(BindContext& context, const ops::ConvProblem& problem) {
+  Kernel kernel = chooseAlgorithm(problem, context.isa())(context, ConvLayout(context, problem));
+  kernel.flops = problem.flops();
+  return kernel;
+}
 
 void addConvolutionKernels(KernelTable& table) {
   for (const ops::OpDef* op : ops::allOps()) {

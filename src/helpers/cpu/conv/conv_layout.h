@@ -46,6 +46,9 @@ inline bool isDepthwise(const ops::ConvProblem& problem) { return problem.inChan
 /// Whether several groups fit in a vector, so that they can run like depthwise channels.
 bool hasSmallGroups(const ops::ConvProblem& problem, Isa isa);
 
+/// Picks one of the algorithms below. The context gives the arrays, and `problem` everything else.
+Kernel bindFloatConv(BindContext& context, const ops::ConvProblem& problem);
+
 // The algorithms.
 Kernel bindIndirectConv(BindContext& context, ConvLayout layout);
 Kernel bindDepthwiseConv(BindContext& context, ConvLayout layout);
