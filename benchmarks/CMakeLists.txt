@@ -5,6 +5,9 @@ target_link_libraries(spindle_ceilings PRIVATE spindle hwy::hwy)
 add_executable(spindle_text_stream text_stream.cpp)
 target_link_libraries(spindle_text_stream PRIVATE spindle)
 
+add_executable(spindle_training training.cpp)
+target_link_libraries(spindle_training PRIVATE spindle)
+
 add_executable(spindle_generate generate.cpp)
 target_link_libraries(spindle_generate PRIVATE spindle)
 

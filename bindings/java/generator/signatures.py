@@ -7,7 +7,9 @@ from dataclasses import dataclass
 HIDDEN = {"window_chain", "quantized_layer", "elementwise_chain", "branch", "loop", "scan", "sequence_map"}
 # Made by autodiff or by a Trainer.
 HIDDEN |= {"broadcast_axes", "matmul_shapes", "optimizer_step", "conv_input_gradient", "conv_weight_gradient"}
-HIDDEN |= {f"{op}_gradient" for op in ("activation", "batchnorm", "norm", "pool", "recurrent", "resize", "softmax", "view")}
+HIDDEN |= {
+    f"{op}_gradient" for op in ("activation", "batchnorm", "norm", "pool", "recurrent", "resize", "softmax", "view")
+}
 # The registry does not say how many results an op has. The wrappers of these give a list, and all others the first.
 SEVERAL_RESULTS = {
     "batchnorm_training",

@@ -68,7 +68,7 @@ struct RecurrentGradient {
     kKept,    ///< that times the reset gate; empty unless it is needed
     kHidden,
     kCell,
-    kPeepholes,
+    kPeepholes,  ///< empty without any
     kOutputs,
   };
 };

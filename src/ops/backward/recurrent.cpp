@@ -149,7 +149,7 @@ TensorTypes infer(const OpCall& call) {
           rows(p.gates == 3 && !p.variant ? p.units : 0),
           results[1],
           results[1],
-          {type, {p.directions, 3 * p.units}}};
+          {type, {p.directions, forward.has(kPeepholes) ? 3 * p.units : 0}}};
 }
 
 void reference(const OpCall& call, const ReferenceArrays& arrays) {
@@ -170,6 +170,7 @@ void reference(const OpCall& call, const ReferenceArrays& arrays) {
   for (const NDArray& output : arrays.outputs) results.emplace_back(output.lengthOf());
   results[G::kHidden] = read(G::kDh, p.batch);
   results[G::kCell] = read(G::kDc, p.batch);
+  results[G::kPeepholes].resize(peepholes.size());
 
   for (int64_t row = 0; n > 0 && row < p.directions * p.batch; ++row) {
     const int64_t d = row / p.batch;

@@ -65,7 +65,6 @@ class ThroughTime {
     const int64_t states = p_.directions * p_.batch * p_.units;
     copyOrClear(run, G::kDh, 0, states, run.output<float>(G::kHidden));
     copyOrClear(run, G::kDc, 0, states, run.output<float>(G::kCell));
-    std::fill_n(run.output<float>(G::kPeepholes), p_.directions * 3 * p_.units, 0.0F);
     parallelFor(p_.directions * groups_, threads_, [&](int64_t task, int) {
       const int64_t group = task % groups_;
       const Task own{*this, run, task / groups_, {p_.batch * group / groups_, p_.batch * (group + 1) / groups_}};

@@ -1,0 +1,67 @@
+// Spindle's side of training.py and verify_gradients.py. FOLDER holds model.onnx, whose first output gives class
+// scores, an .npy file for each of its inputs, and labels.npy.
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+
+#include "formats/array_files.h"
+#include "formats/model_files.h"
+#include "graph/profile.h"
+#include "graph/trainer.h"
+
+namespace sd {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// Prints the first losses, which show that both engines train alike, and the median time of the steps after them.
+void timeSteps(graph::Trainer& trainer, const graph::NamedArrays& batch, double seconds) {
+  constexpr int kFirstSteps = 3;
+  std::fputs("{\"losses\": [", stdout);
+  for (int i = 0; i < kFirstSteps; ++i) std::printf("%s%.9g", i > 0 ? ", " : "", trainer.step(batch));
+  std::vector<double> times;
+  for (double total = 0; total < seconds || times.size() < kFirstSteps; total += times.back()) {
+    const Clock::time_point start = Clock::now();
+    trainer.step(batch);
+    times.push_back(std::chrono::duration<double>(Clock::now() - start).count());
+  }
+  std::ranges::sort(times);
+  std::printf("], \"median_ms\": %.5f}\n", 1e3 * times[times.size() / 2]);
+}
+
+void run(std::string_view command, const std::filesystem::path& folder, std::string_view optimizer, double seconds) {
+  graph::Graph graph = formats::loadGraph(folder / "model.onnx");
+  addLoss(graph, graph::Loss::CrossEntropy, graph.outputs().front(), graph.addInput("labels", {DataType::INT64}));
+  graph::NamedArrays batch;
+  for (const graph::ValueId id : graph.inputs()) {
+    const std::string& name = graph.values()[id].name;
+    batch.emplace(name, formats::loadArray(folder / (name + ".npy")).dup());
+  }
+  graph::Trainer trainer(
+      graph, {.optimizer = optimizer == "adam" ? graph::Optimizer::adam(1e-4) : graph::Optimizer::sgd(1e-3, 0.9),
+              .batchStatistics = command != "gradients-with-fixed-statistics"});
+  if (command == "time") return timeSteps(trainer, batch, seconds);
+  if (command == "profile") {
+    std::puts(toTable(trainer.profile(batch)).c_str());
+    return;
+  }
+  trainer.step(batch);
+  for (const std::string& name : trainer.trainedVariables()) {
+    formats::saveArray(trainer.gradient(name), folder / "gradients" / (name + ".npy"));
+  }
+}
+
+}  // namespace
+}  // namespace sd
+
+// NOLINTNEXTLINE(bugprone-exception-escape): a failure may end this program
+int main(int argc, char** argv) {
+  if (argc < 3) {
+    std::fputs(
+        "usage: spindle_training time|profile|gradients|gradients-with-fixed-statistics FOLDER [sgd|adam] [SECONDS]\n",
+        stderr);
+    return 2;
+  }
+  sd::run(argv[1], argv[2], argc > 3 ? argv[3] : "sgd", argc > 4 ? std::stod(argv[4]) : 1);
+}
