@@ -10,5 +10,6 @@ dependencies:
   - transformers=5
   - onnxscript
   - scikit-learn
+  - scikit-image
   - matplotlib-base
   - pip

@@ -5,7 +5,7 @@ import torch
 import torchvision
 from torch import nn
 
-from suite import TRAINED_RESNET, Arrays, text_inputs
+from suite import Arrays, text_inputs
 
 DEFAULT_PIXELS = 224
 DEFAULT_TOKENS = 128
@@ -77,7 +77,7 @@ def build(name: str, batch: int) -> tuple[nn.Module, Arrays]:
         randomise(network)
         return network, text_inputs(batch, int(size or DEFAULT_TOKENS))
     pixels = int(size or DEFAULT_PIXELS)
-    if architecture == TRAINED_RESNET:
+    if "." in architecture:  # timm names trained weights with a tag.
         network = timm.create_model(architecture, pretrained=True).eval()
     else:
         network = vision_network(architecture, pixels).eval()

@@ -77,6 +77,8 @@ class Model {
   const std::vector<ModelInput>& inputs() const;
   const std::vector<ModelOutput>& outputs() const;
   const std::vector<std::string>& outputNames() const;
+  /// As the options asked, but F32 in place of BF16 on a CPU that has no instructions for it.
+  Precision precision() const;
 
   /// Inputs may have any strides. The results are new c-order arrays.
   NamedArrays run(const NamedArrays& inputs) const;

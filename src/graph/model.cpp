@@ -1,5 +1,6 @@
 #include "graph/model.h"
 
+#include "blas/words/kernel.h"
 #include "execution/thread_pool.h"
 #include "graph/execution.h"
 #include "graph/trace.h"
@@ -46,7 +47,8 @@ std::vector<ModelOutput> outputsOf(const Graph& graph, const std::vector<ValueId
 
 ops::KernelOptions cpuOptions(const ModelOptions& model) {
   ops::KernelOptions options = model.kernels;
-  if (model.device != Device::Cpu) options.precision = Precision::F32;
+  const bool isLacking = options.precision == Precision::BF16 && !blas::words::multipliesHalves(options.isa);
+  if (model.device != Device::Cpu || isLacking) options.precision = Precision::F32;
   return options;
 }
 
@@ -183,6 +185,10 @@ Model::Model(Graph graph, const ModelOptions& options) {
 
 const std::vector<ModelInput>& Model::inputs() const { return impl_->inputs; }
 const std::vector<std::string>& Model::outputNames() const { return impl_->outputNames; }
+
+Precision Model::precision() const {
+  return impl_->deviceWeights ? impl_->deviceWeights->precision() : impl_->options.precision;
+}
 
 const std::vector<ModelOutput>& Model::outputs() const { return impl_->outputs; }
 

@@ -2,6 +2,7 @@
 
 #include <CLI/ExtraValidators.hpp>
 #include <charconv>
+#include <iostream>
 #include <random>
 
 #include "array/ndarray_factory.h"
@@ -95,6 +96,15 @@ void ModelFile::addOptions(CLI::App& command) {
 
 graph::Graph ModelFile::loadGraph(int threads) const {
   return hasRandomWeights_ ? formats::loadGraphWithRandomWeights(path_, threads) : formats::loadGraph(path_, threads);
+}
+
+graph::Model ModelFile::loadModel(const graph::ModelOptions& options) const {
+  graph::Model model(loadGraph(options.kernels.threads), options);
+  if (model.precision() != options.kernels.precision) {
+    std::cerr << formatText("spindle: this CPU has no {} instructions on {}, so the model stays in {}\n",
+                            options.kernels.precision, options.kernels.isa, model.precision());
+  }
+  return model;
 }
 
 void addKernelOptions(CLI::App& command, graph::ModelOptions& options) {

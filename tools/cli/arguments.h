@@ -26,9 +26,8 @@ class ModelFile {
 
   const std::string& path() const { return path_; }
   graph::Graph loadGraph(int threads = 0) const;
-  graph::Model loadModel(const graph::ModelOptions& options) const {
-    return graph::Model(loadGraph(options.kernels.threads), options);
-  }
+  /// Says on standard error if the precision is not to be had.
+  graph::Model loadModel(const graph::ModelOptions& options) const;
 
  private:
   std::string path_;

@@ -109,6 +109,7 @@ class BenchCommand {
         {"threads", ThreadPool::instance().resolve(options_.kernels.threads)},
         {"callers", callers_},
         {"isa", toString(options_.kernels.isa)},
+        {"precision", toString(model.precision())},
     };
     if (options_.device == Device::Vulkan) addDeviceFigures(model.describe(arrays), figures);
     print(figures, arrays);
@@ -119,7 +120,6 @@ class BenchCommand {
     const vulkan::PipelineCounts pipelines = vulkan::pipelineCounts();
     figures.update(nlohmann::ordered_json{
         {"device", vulkan::describe()},
-        {"precision", toString(options_.kernels.precision)},
         {"cpu_fallback_nodes", std::ranges::count_if(plan.steps, &graph::StepSummary::isCpuFallback)},
         {"pipeline_cache_hit", pipelines.compiled == 0 && pipelines.cached > 0},
         {"pipelines_compiled", pipelines.compiled},

@@ -27,7 +27,7 @@ double rounded(double value, double steps) { return std::round(value * steps) / 
 class QuantizeCommand {
  public:
   explicit QuantizeCommand(CLI::App& command) {
-    addModelArgument(command, path_);
+    file_.addOptions(command);
     command.add_option("OUT", target_, "The .sdfb file to write")->required()->type_name("");
     const auto samples =
         command.add_option("--samples", folder_, "Real inputs, as .npy or .pb files (default: random ones)")
@@ -43,10 +43,10 @@ class QuantizeCommand {
 
   void run() const {
     std::error_code missing;
-    if (std::filesystem::equivalent(path_, target_, missing)) {
+    if (std::filesystem::equivalent(file_.path(), target_, missing)) {
       throw badArgument("{}: OUT is the model itself; name a new .sdfb file", target_.native());
     }
-    const graph::Graph graph = formats::loadGraph(path_, options_.kernels.threads);
+    const graph::Graph graph = file_.loadGraph(options_.kernels.threads);
     graph::QuantizeOptions options = options_;
     options.progress = showProgress;
     options.calibrates = !folder_.empty();
@@ -84,7 +84,7 @@ class QuantizeCommand {
       printLine("Real inputs may give another error, and convolutions need them for int8: see --samples.");
   }
 
-  std::string path_;
+  ModelFile file_;
   std::filesystem::path target_;
   std::filesystem::path folder_;
   graph::QuantizeOptions options_;
