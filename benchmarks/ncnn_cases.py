@@ -127,6 +127,7 @@ def shapes() -> Iterator[Case]:
     yield Case("Crop", [IMAGE, (3, 4)], "0=1 1=2")
     yield Case("Crop", [IMAGE, (3, 4)], '19="1,neg(1w)" 20="//(0c,2),max(0w,1h)" 21="0,2"')
     yield Case("Reshape", [IMAGE, MATRIX], '6="floor(*(0w,0.4)),-1,round(/(1h,4)),xor(lshift(1,2),3)"')
+    yield from each("Reshape", [MATRIX], '12=0 13=0 6="1,1,//(30,0n),0n"', "12=1 0=-1", "13=1 0=10 1=1 2=3")
     yield from each("Squeeze", [(1, 4, 1)], "3=0,", "3=0,1,-1", "0=1", "0=1 1=1 2=1")
     yield Case("Squeeze", [(1, 1)], "3=0,1")
     yield from each("ExpandDims", [MATRIX], "3=0,", "3=1,3", "3=-1,")

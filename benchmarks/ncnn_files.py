@@ -1,5 +1,6 @@
 """Reads ncnn's .param files, and writes a .bin of generated weights to suit one."""
 
+import shutil
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -37,6 +38,12 @@ def read_layers(param: Path) -> list[Layer]:
 
 def input_shape(layer: Layer) -> tuple[int, ...]:
     return tuple(layer[key] for key in (2, 11, 1, 0) if layer[key])
+
+
+def image_shape(param: Path) -> tuple[int, ...]:
+    """Where the file states no size, it is that of the usual image for its kind."""
+    side = 384 if param.stem == "vision_transformer" else 224
+    return input_shape(read_layers(param)[0]) or (3, side, side)
 
 
 def output_names(layers: list[Layer]) -> list[str]:
@@ -134,6 +141,15 @@ class Generator:
 
 def bound(terms: int) -> float:
     return float(np.sqrt(4 / terms))
+
+
+def copy_with_weights(source: Path, target: Path) -> None:
+    """The .bin is generated if there is none."""
+    shutil.copyfile(source, target)
+    if source.with_suffix(".bin").exists():
+        shutil.copyfile(source.with_suffix(".bin"), target.with_suffix(".bin"))
+    else:
+        write_weights(target)
 
 
 def write_weights(param: Path, storage: str = "f32") -> None:

@@ -6,7 +6,6 @@ softmax can hide an error.
 
 import argparse
 import multiprocessing
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -21,7 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ncnn_cases import Case, all_cases
-from ncnn_files import Layer, input_shape, output_names, read_layers, write_weights
+from ncnn_files import Layer, copy_with_weights, image_shape, output_names, read_layers, write_weights
 
 Arrays = dict[str, NDArray[Any]]
 TOLERANCE = 1e-4
@@ -143,14 +142,9 @@ class Checker:
                 yield self.check(title, draw_inputs(case), layer.outputs, tolerance, verbose=False)
 
     def model(self, source: Path) -> bool:
-        shutil.copyfile(source, self.param)
-        if source.with_suffix(".bin").exists():
-            shutil.copyfile(source.with_suffix(".bin"), self.param.with_suffix(".bin"))
-        else:
-            write_weights(self.param)
+        copy_with_weights(source, self.param)
         layers = read_layers(source)
-        side = 384 if source.stem == "vision_transformer" else 224
-        image = np.random.default_rng(0).uniform(-1, 1, input_shape(layers[0]) or (3, side, side)).astype(np.float32)
+        image = np.random.default_rng(0).uniform(-1, 1, image_shape(source)).astype(np.float32)
         last = [layer for layer in layers if layer.type in ("Convolution", "InnerProduct", "Gemm")][-1]
         int8 = any(map(is_int8, layers))
         # Rounding changes which boxes an int8 detector keeps, and YOLOv2 in ncnn returns its input if it finds none.

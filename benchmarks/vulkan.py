@@ -18,6 +18,9 @@ from typing import Any
 
 import numpy as np
 
+from ncnn_files import copy_with_weights, image_shape, read_layers
+
+MODELS = ("squeezenet", "mobilenet_v2", "mobilenet_v3", "resnet18", "resnet50", "vision_transformer")
 FEWEST_RUNS = 3
 TOLERANCES = {"f32": 1e-4, "f16": 3e-2}
 # Mesa's and NVIDIA's switches. Other drivers keep their caches on.
@@ -27,8 +30,9 @@ Figures = dict[str, Any]
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
-    parser.add_argument("models", nargs="*", type=Path, help=".param files; without a .bin, outputs go unchecked")
-    parser.add_argument("--load", type=Path, help="the model whose load is timed")
+    parser.add_argument("--graphs", type=Path, help="the folder of .param files; those without a .bin get weights")
+    parser.add_argument("--models", nargs="*", default=MODELS, help="the models whose runs are timed")
+    parser.add_argument("--load", nargs="*", default=["mobilenet_v3"], help="the models whose loads are timed")
     parser.add_argument("--precision", choices=TOLERANCES, default="f32")
     parser.add_argument("--rounds", type=int, default=5, help="turns for each engine")
     parser.add_argument("--seconds", type=float, default=1, help="timed part of a turn")
@@ -37,23 +41,14 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def input_of(model: Path) -> tuple[str, tuple[int, ...]]:
-    """Where the file states no size, it is that of the usual image for its kind."""
-    fields = next(line.split() for line in model.read_text().splitlines() if line.startswith("Input"))
-    sizes = dict(field.split("=") for field in fields[5:])
-    side = 384 if model.stem == "vision_transformer" else 224
-    return fields[4], (int(sizes.get("2", 3)), int(sizes.get("1", side)), int(sizes.get("0", side)))
-
-
-def output_of(model: Path) -> str:
-    fields = model.read_text().strip().splitlines()[-1].split()
-    return fields[4 + int(fields[2])]
+def ends_of(model: Path) -> tuple[str, str]:
+    layers = read_layers(model)
+    return layers[0].outputs[0], layers[-1].outputs[0]
 
 
 def ncnn_turn(args: argparse.Namespace) -> None:
-    """Without weights, ncnn reads zeros, as in its own benchmark."""
     ncnn: Any = import_module("ncnn")
-    model, folder = args.models[0], args.ncnn_turn
+    model, folder = args.ncnn_turn, args.ncnn_turn.parent
     wanted = os.environ["SPINDLE_VULKAN_DEVICE"]
     device = next(i for i in range(ncnn.get_gpu_count()) if ncnn.get_gpu_info(i).device_name().startswith(wanted))
     with ncnn.Net() as net:
@@ -61,13 +56,10 @@ def ncnn_turn(args: argparse.Namespace) -> None:
         net.set_vulkan_device(device)
         for lowering in ("fp16_packed", "fp16_storage", "fp16_arithmetic"):
             setattr(net.opt, f"use_{lowering}", args.precision == "f16")
-        weights = model.with_suffix(".bin")
-        if net.load_param(str(model)) or net.load_model(
-            str(weights) if weights.exists() else ncnn.DataReaderFromEmpty()
-        ):
+        if net.load_param(str(model)) or net.load_model(str(model.with_suffix(".bin"))):
             sys.exit(f"ncnn cannot load {model}")
         pixels = np.load(folder / "input.npy")
-        image, source, result = ncnn.Mat(pixels).clone(), input_of(model)[0], output_of(model)
+        image, (source, result) = ncnn.Mat(pixels).clone(), ends_of(model)
         times: list[float] = []
         while len(times) <= FEWEST_RUNS or sum(times[1:]) < args.seconds:
             start = time.perf_counter()
@@ -87,11 +79,8 @@ def execute(command: list[str | Path], **variables: str) -> str:
 
 
 def spindle_command(verb: str, model: Path, folder: Path, args: argparse.Namespace) -> list[str | Path]:
-    name, shape = input_of(model)
-    np.save(folder / "input.npy", np.random.default_rng(0).uniform(-1, 1, shape).astype(np.float32))
-    weights = [] if model.with_suffix(".bin").exists() else ["--random-weights"]
     device = ["--device=vulkan", f"--precision={args.precision}"]
-    return [args.spindle, verb, model, f"--input={name}={folder / 'input.npy'}", *device, *weights]
+    return [args.spindle, verb, model, f"--input={ends_of(model)[0]}={folder / 'input.npy'}", *device]
 
 
 def summary(times: list[float]) -> str:
@@ -99,9 +88,7 @@ def summary(times: list[float]) -> str:
 
 
 def difference(model: Path, folder: Path, args: argparse.Namespace) -> str:
-    if not model.with_suffix(".bin").exists():
-        return "unchecked"
-    execute([*spindle_command("run", model, folder, args), f"--output={output_of(model)}={folder / 'spindle.npy'}"])
+    execute([*spindle_command("run", model, folder, args), f"--output={ends_of(model)[1]}={folder / 'spindle.npy'}"])
     ours, theirs = (np.load(folder / f"{engine}.npy").ravel() for engine in ("spindle", "ncnn"))
     error = float(np.linalg.norm(ours - theirs) / np.linalg.norm(theirs))
     return f"{error:.0e}" + ("" if error <= TOLERANCES[args.precision] else " DIFFERS")
@@ -115,7 +102,7 @@ def compare(model: Path, folder: Path, args: argparse.Namespace) -> float | None
     for _ in range(args.rounds):
         ours.append(json.loads(execute([*spindle_command("bench", model, folder, args), "--json", options[0]])))
         if find_spec("ncnn"):
-            command: list[str | Path] = [sys.executable, __file__, model, f"--ncnn-turn={folder}", *options]
+            command: list[str | Path] = [sys.executable, __file__, f"--ncnn-turn={model}", *options]
             device = ours[0]["device"].split(", Vulkan")[0]
             theirs.append(json.loads(execute(command, SPINDLE_VULKAN_DEVICE=device))["median_ms"])
     times = [figures["median_ms"] for figures in ours]
@@ -144,6 +131,13 @@ def time_loads(model: Path, folder: Path, args: argparse.Namespace) -> None:
         print(f"| {label} | {summary(cold)} | {summary(cached)} | {ratio:.2f}x |", flush=True)
 
 
+def prepared(name: str, folder: Path, args: argparse.Namespace) -> Path:
+    model = folder / f"{name}.param"
+    copy_with_weights(args.graphs / model.name, model)
+    np.save(folder / "input.npy", np.random.default_rng(0).uniform(-1, 1, image_shape(model)).astype(np.float32))
+    return model
+
+
 def main() -> None:
     args = parse_arguments()
     if args.ncnn_turn:
@@ -151,15 +145,16 @@ def main() -> None:
         return
     print(execute([args.spindle, "devices"]).splitlines()[-1], f"({args.precision})\n")
     with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
         if args.models:
             print(
                 "| Model | Spindle, ms | ncnn, ms | Lead | Difference | Dispatches | Barriers | Submits | CPU steps |"
             )
             print("|---" * 9 + "|")
-        if leads := [lead for model in args.models if (lead := compare(model, Path(scratch), args))]:
+        if leads := [lead for name in args.models if (lead := compare(prepared(name, folder, args), folder, args))]:
             print(f"\nGeometric mean of the leads: {statistics.geometric_mean(leads):.2f}x")
-        if args.load:
-            time_loads(args.load, Path(scratch), args)
+        for name in args.load:
+            time_loads(prepared(name, folder, args), folder, args)
 
 
 if __name__ == "__main__":

@@ -76,7 +76,6 @@ TEST(NcnnFiles, NamesWhatIsWrong) {
   EXPECT_FAILS(load("ReLU r 1 1 x y 0=1.2.3"), "'1.2.3' is not a 32-bit number");
   EXPECT_FAILS(load("Slice r 1 1 x y -23300=3,1"), "does not start with the number of its items");
   EXPECT_FAILS(load("Softmax r 1 1 x y 0=1"), "obsolete");
-  EXPECT_FAILS(load("Reshape r 1 1 x y 0=-1 12=0"), "batch");
   EXPECT_FAILS(load("Reshape r 1 1 x y 6=\"+(0w,1\""), "a bracket is not closed");
   EXPECT_FAILS(load("Gemm r 1 1 x y 18=400"), "quantised in blocks");
   EXPECT_FAILS(load("Convolution r 1 1 x y 0=4 1=3 6=35"), "35 weights do not suit");
@@ -129,6 +128,23 @@ TEST(NcnnFiles, LayersFuseAsInOtherFormatsAndAnyBlobCanBeAskedFor) {
   const graph::NamedArrays plain = graph::Model(graph, {.outputs = {"e", "y"}, .optimize = false}).run(feed);
   EXPECT_EQ(plain.at("e").shape(), Shape({8, 5, 5}));
   EXPECT_ARRAY_NEAR(graph::Model(graph).run(feed).at("y"), plain.at("y"), 1e-5);
+}
+
+TEST(NcnnFiles, TransformerLayersFuseAsPnnxWritesThem) {
+  const graph::Model model(formats::loadNcnnGraphWithRandomWeights(R"(7767517 10 10
+    Input in 0 1 x
+    Reshape heads 1 1 x q 0=8 1=-1 2=2
+    MatMul scores 2 1 q q a 0=1
+    BinaryOp scale 1 1 a b 0=2 1=1 2=0.25
+    Softmax weigh 1 1 b c 0=2 1=1
+    MatMul mix 2 1 c q d
+    Reshape rows 1 1 d e 6="0w,-1"
+    Gemm dense 1 1 e f 3=1 5=1 8=16 9=8
+    Reshape back 2 1 f d g 6="0w,1h,1c"
+    GELU gate 1 1 g y)"));
+  std::vector<std::string> ops;
+  for (const graph::StepSummary& step : model.describe({{"x", random({80})}}).steps) ops.push_back(step.op);
+  EXPECT_EQ(ops, std::vector<std::string>({"attention", "matmul"}));
 }
 
 TEST(NcnnFiles, EveryVisionModelOfTheBenchmarkRuns) {

@@ -108,6 +108,8 @@ TEST(NcnnLayers, ShapesFollowTheRank) {
   EXPECT_EQ(shapeOf("Permute", "0=3", {2, 3, 4, 5}), Shape({2, 4, 5, 3}));
   EXPECT_EQ(shapeOf("Reshape", "0=-1 1=0", {2, 3, 4}), Shape({3, 8}));
   EXPECT_EQ(shapeOf("Reshape", "6=\"//(*(0w,0h),2),-1\"", {2, 3, 4}), Shape({4, 6}));
+  EXPECT_EQ(shapeOf("Reshape", "12=0 13=0 6=\"1,-1,0n\"", {2, 3}), Shape({6, 1}));
+  EXPECT_FAILS(shapeOf("Reshape", "13=0 0=3 1=2", {6}), "is not of length 1");
   EXPECT_EQ(shapeOf("Squeeze", "3=0,1", {1, 3, 1}), Shape({3, 1}));
   EXPECT_EQ(shapeOf("Reduction", "", {2, 3}), Shape({1}));
   EXPECT_EQ(shapeOf("Tile", "2=2,2,3", {2, 3}), Shape({2, 4, 9}));

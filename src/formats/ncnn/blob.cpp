@@ -45,6 +45,7 @@ Term Blob::lengths(FunctionRef<Term::Integers(int)> choose) const {
 }
 
 Term Blob::length(Extent extent) const {
+  if (extent == Extent::W && width > 0) return value.vector({width});
   return lengths([&](int rank) -> Term::Integers {
     const SmallVector<Extent> extents = extentsOf(rank);
     const int64_t position = std::ranges::find(extents, extent) - extents.begin();

@@ -28,6 +28,13 @@ struct Blob {
   bool isQuantized = false;
   /// As after a ReLU, which spares its quantisation a clip.
   bool isNonNegative = false;
+  /// pnnx wraps a product on more than two axes in Reshapes. These two let the next activation join it all the same:
+  /// the length of w if a layer states it, and what a Reshape made `value` from.
+  int64_t width = 0;
+  struct {
+    Term source;
+    Term shape;
+  } reshaping;
 
   /// In ncnn's shape.
   Term plain() const { return isBatched ? value.squeeze({0}) : value; }
@@ -36,6 +43,10 @@ struct Blob {
   Term image() const;
   /// Other floats of the same rank and form.
   Blob like(Term other) const { return {other, rank, isBatched}; }
+  /// With a function applied to each element.
+  Blob mapped(FunctionRef<Term(Term)> function) const {
+    return like(reshaping.source ? function(reshaping.source).reshape({reshaping.shape}) : function(value));
+  }
   /// One of ncnn's axes as an axis of `value`.
   int64_t axis(int64_t axis) const;
 

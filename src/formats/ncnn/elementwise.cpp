@@ -8,7 +8,7 @@ namespace {
 
 template <typename Op>
 void applyToEach(LayerReader& layer, const ops::OpArgs& args) {
-  layer.output(layer.input().like(layer.input().value.apply<Op>({}, args)));
+  layer.output(layer.input().mapped([&](Term x) { return x.apply<Op>({}, args); }));
 }
 
 template <typename Op>
@@ -21,12 +21,12 @@ void hardGate(LayerReader& layer) {
   applyToEach<Op>(layer, {.tArgs = {layer.real(0, 0.2F), layer.real(1, 0.5F)}});
 }
 
-Term scaled(Term x, float factor) { return factor == 1 ? x : x * factor; }
+Term scaled(const LayerReader& layer, Term x, float factor) { return factor == 1 ? x : x * layer.number(factor); }
 
 void relu(LayerReader& layer) {
   if (layer.real(0) != 0) return applyToEach<ops::lrelu>(layer, {.tArgs = {layer.real(0)}});
-  Blob result = layer.input();
-  result.value = result.value.apply<ops::relu>();
+  Blob result = layer.input().mapped([](Term x) { return x.apply<ops::relu>(); });
+  result.isQuantized = layer.input().isQuantized;
   result.isNonNegative = true;
   layer.output(result);
 }
@@ -42,7 +42,7 @@ void clip(LayerReader& layer) {
 void gelu(LayerReader& layer) { layer.flag(0) ? direct<ops::gelu_tanh>(layer) : direct<ops::gelu_erf>(layer); }
 void elu(LayerReader& layer) { applyToEach<ops::elu>(layer, {.tArgs = {layer.real(0, 0.1F)}}); }
 void mishLayer(LayerReader& layer) { layer.output(layer.input().like(mish(layer.input().value))); }
-void dropout(LayerReader& layer) { layer.output(layer.input().like(scaled(layer.input().value, layer.real(0, 1)))); }
+void dropout(LayerReader& layer) { layer.output(layer.input().like(scaled(layer, layer.input().value, layer.real(0, 1)))); }
 
 void celu(LayerReader& layer) {
   const Term x = layer.input().value;
@@ -89,7 +89,7 @@ Blob combine(const Blob& a, const Blob& b, Term (*function)(Term, Term)) {
 void binaryOp(LayerReader& layer) {
   const auto function = binaryFunctions()[layer.choice(0, binaryFunctions().size())].apply;
   const Blob& a = layer.input();
-  layer.output(layer.flag(1) ? a.like(function(a.value, a.value.scalar(layer.real(2))))
+  layer.output(layer.flag(1) ? a.like(function(a.value, layer.number(layer.real(2))))
                              : combine(a, layer.input(1), function));
 }
 
@@ -106,7 +106,7 @@ void eltwise(LayerReader& layer) {
     result.isBatched = result.isBatched || input.isBatched;
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const Term x = scaled(result.isBatched ? inputs[i].batched() : inputs[i].value, factors[i]);
+    const Term x = scaled(layer, result.isBatched ? inputs[i].batched() : inputs[i].value, factors[i]);
     const Term all = result.value;
     result = result.like(i == 0 ? x : op == kSum ? all + x : op == kProduct ? all * x : all.max(x));
   }
@@ -128,7 +128,7 @@ void reduction(LayerReader& layer) {
 
   Term x = layer.input().plain();
   x = (op == kLogSumExp ? x.apply<ops::exp>() : x).applyAll(*kOps[op], 1, {}, args.encode())[0];
-  x = scaled(op == kLogSum || op == kLogSumExp ? x.apply<ops::log>() : x, layer.real(2, 1));
+  x = scaled(layer, op == kLogSum || op == kLogSumExp ? x.apply<ops::log>() : x, layer.real(2, 1));
   const int rank = layer.input().rank;
   if (args.keepDims) return layer.output({x, rank});
   const int left = allAxes ? 1 : std::max(rank - static_cast<int>(args.axes.size()), 1);

@@ -90,9 +90,10 @@ class Parser {
   }
 
   Number leaf(std::string_view word) const {
-    const size_t extent = std::string_view("whdc").find(word.back());
+    const size_t extent = std::string_view("whdcn").find(word.back());
     if (word.size() == 2 && word[0] >= '0' && word[0] <= '9' && extent != std::string_view::npos) {
-      return {layer_.input(word[0] - '0').length(static_cast<Extent>(extent))};
+      const Blob& blob = layer_.input(word[0] - '0');
+      return {word[1] == 'n' ? blob.value.vector({1}) : blob.length(static_cast<Extent>(extent))};
     }
     const auto parses = [&](auto& value) {
       const auto [end, failure] = std::from_chars(word.begin(), word.end(), value);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "array/ndarray_factory.h"
 #include "formats/ncnn/blob.h"
 #include "formats/ncnn/param.h"
 #include "formats/ncnn/weights.h"
@@ -28,6 +29,8 @@ class LayerReader : public Parameters {
   const std::vector<Blob>& outputs() const { return outputs_; }
 
   Term constant(NDArray value) const { return graph::constant(sink_, std::move(value)); }
+  /// Unlike Term::scalar(), it is a constant before any type is known, as the passes need.
+  Term number(float value) const { return constant(NDArrayFactory::scalar(value)); }
   /// Widens stored halves, which a model does once, as it loads.
   Term floats(const NDArray& stored) const {
     if (stored.dataType() == DataType::INT8) throw badFile("its weights are int8, but it has no scales");

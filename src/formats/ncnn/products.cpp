@@ -48,7 +48,9 @@ class Gemm {
 
     Term y = a.apply<ops::matmul>({b, {}, c}, args.encode());
     if (layer_.flag(14)) y = y.permute({1, 0});
-    layer_.output(layer_.flag(11) ? Blob{y.expand({1}), 3} : Blob{y, 2});
+    Blob result = layer_.flag(11) ? Blob{y.expand({1}), 3} : Blob{y, 2};
+    if (storedB && !layer_.flag(14)) result.width = layer_.count(8);
+    layer_.output(result);
   }
 
  private:

@@ -117,10 +117,6 @@ void crop(LayerReader& layer) {
 }
 
 void reshape(LayerReader& layer) {
-  constexpr int64_t kNoBatchAxis = 233;
-  if (layer.integer(12, kNoBatchAxis) != kNoBatchAxis || layer.integer(13, kNoBatchAxis) != kNoBatchAxis) {
-    throw unsupported("moving an axis to or from the batch is not supported");
-  }
   const Blob& x = layer.input();
   std::vector<Term> sizes;
   if (layer.text(6).empty()) {
@@ -134,7 +130,14 @@ void reshape(LayerReader& layer) {
     sizes = evaluateExpressions(layer, 6);
     std::ranges::reverse(sizes);
   }
-  layer.output({x.value.reshape({sizes.begin(), sizes.end()}), static_cast<int>(sizes.size())});
+  // The batch is always 1, so one that joins the input changes nothing, and one among the sizes must be 1.
+  constexpr int64_t kNoBatchAxis = 233;
+  if (const int64_t batch = layer.integer(13, kNoBatchAxis); batch != kNoBatchAxis) {
+    const Term whole = x.value.reshape({sizes.begin(), sizes.end()}).squeeze({batch});
+    return layer.output({whole.reshape({atLeastOneAxis(whole.sizes())}), std::max(static_cast<int>(sizes.size()) - 1, 1)});
+  }
+  const Term shape = x.value.vector({sizes.begin(), sizes.end()});
+  layer.output({.value = x.value.reshape({shape}), .rank = static_cast<int>(sizes.size()), .reshaping = {x.value, shape}});
 }
 
 void flatten(LayerReader& layer) { layer.output({layer.input().value.reshape({1, -1}), 1, true}); }
