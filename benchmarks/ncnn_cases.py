@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 Shape = tuple[int, ...]
-VECTOR, MATRIX, IMAGE, VOLUME = RANKS = ((6,), (6, 5), (6, 7, 9), (6, 3, 4, 5))
+RANKS: list[Shape] = [(6,), (6, 5), (6, 7, 9), (6, 3, 4, 5)]
+VECTOR, MATRIX, IMAGE, VOLUME = RANKS
 
 
 class Case(NamedTuple):

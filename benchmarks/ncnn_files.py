@@ -64,9 +64,9 @@ class Generator:
     def gains(self, count: int) -> bytes:
         return self.raw(count, 0.5, 1.5)
 
-    def tagged(self, count: int, terms: int, int8: bool = False) -> bytes:
+    def tagged(self, count: int, terms: int, int8_term: int = 0) -> bytes:
         values: NDArray[np.float32] = self.random.random(count, np.float32) * 2 - 1
-        storage = "int8" if int8 else self.storage
+        storage = "int8" if int8_term else self.storage
         if storage == "int8":
             payload = np.round(values * 127).astype(np.int8).tobytes()
         elif storage == "table":
@@ -80,7 +80,7 @@ class Generator:
 
     def filter(self, layer: Layer, count: int, has_bias: int) -> Iterator[bytes]:
         terms = count // layer[0] // (layer[3, 1] ** 2 if layer.type.startswith("Deconv") else 1) or 1
-        yield self.tagged(count, terms, layer[8] != 0)
+        yield self.tagged(count, terms, layer[8])
         yield self.raw(layer[0] * has_bias)
         if layer[8]:
             groups = layer[7, 1] if layer[8] % 100 == 1 else 1
@@ -89,7 +89,7 @@ class Generator:
 
     def gemm(self, layer: Layer) -> Iterator[bytes]:
         m, n, k = layer[7], layer[8], layer[9]
-        yield from (self.tagged(rows * k, k, layer[18] != 0) for rows, key in ((m, 4), (n, 5)) if layer[key])
+        yield from (self.tagged(rows * k, k, layer[18]) for rows, key in ((m, 4), (n, 5)) if layer[key])
         if layer[6] and layer[10] >= 0:
             yield self.tagged((1, m, m, m * n, n)[layer[10]], 100)
         if layer[18]:
@@ -98,7 +98,7 @@ class Generator:
     def attention(self, layer: Layer) -> Iterator[bytes]:
         width, features = layer[0], layer[2] // layer[0]
         shapes = [(width, features), (width, layer[3, width]), (width, layer[4, width]), (features, width)]
-        yield from (self.tagged(rows * terms, terms, layer[18] != 0) + self.raw(rows) for rows, terms in shapes)
+        yield from (self.tagged(rows * terms, terms, layer[18]) + self.raw(rows) for rows, terms in shapes)
         if layer[18]:
             yield from (self.scales(width if i < 3 else 1, terms) for i, (_, terms) in enumerate(shapes))
 
@@ -114,7 +114,7 @@ class Generator:
             case "MultiHeadAttention":
                 yield from self.attention(layer)
             case "Embed":
-                yield self.tagged(layer[3], 4, layer[18] != 0) + self.raw(layer[0] * layer[2])
+                yield self.tagged(layer[3], 4, layer[18]) + self.raw(layer[0] * layer[2])
                 yield self.scales(int(layer[18] != 0), 4)
             case "MemoryData":
                 count = int(np.prod(input_shape(layer)))

@@ -119,7 +119,8 @@ def distilgpt2() -> Export:
         net,
         gpt2_step,
         [
-            {"input_ids": ids} | {f"past.{cache}": noise(1, heads, past, net.config.n_embd // heads) for cache in caches}
+            {"input_ids": ids}
+            | {f"past.{cache}": noise(1, heads, past, net.config.n_embd // heads) for cache in caches}
             for ids, past in ((prompt[:, :5], 20), (prompt, 0), (prompt[:, :1], 500))
         ],
         {"input_ids": {1: "tokens"}} | {f"past.{cache}": {2: "past"} for cache in caches},

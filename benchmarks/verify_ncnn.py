@@ -97,7 +97,7 @@ def draw_inputs(case: Case) -> Arrays:
     return inputs
 
 
-def write_case(case: Case, param: Path, states_shapes: bool) -> None:
+def write_case(case: Case, param: Path, *, states_shapes: bool) -> None:
     names = [f"x{i}" for i in range(len(case.shapes))] + [f"y{i}" for i in range(case.outputs)]
     lines = [f"Input x{i} 0 1 x{i} {sizes_of(shape) * states_shapes}" for i, shape in enumerate(case.shapes)]
     lines.append(f"{case.type} layer {len(case.shapes)} {case.outputs} {' '.join(names)} {case.parameters}")
@@ -115,7 +115,7 @@ class Checker:
         """ncnn has a process of its own, since it crashes on some of what it lacks."""
         return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
 
-    def check(self, title: str, inputs: Arrays, outputs: list[str], tolerance: float, verbose: bool) -> bool:
+    def check(self, title: str, inputs: Arrays, outputs: list[str], tolerance: float, *, verbose: bool) -> bool:
         try:
             ours = run_spindle(self.param, inputs, outputs, self.args)
             theirs = self.peer.submit(run_ncnn, self.param, inputs, outputs).result()
@@ -133,7 +133,7 @@ class Checker:
         """Each runs with and without shapes on its Input lines, which take different ways through the importer."""
         for number, case in enumerate(all_cases()):
             for states_shapes in (True, False) if self.args.layers in ("all", case.type) else ():
-                write_case(case, self.param, states_shapes)
+                write_case(case, self.param, states_shapes=states_shapes)
                 layer = read_layers(self.param)[-1]
                 write_weights(self.param, STORAGES[number % len(STORAGES)])
                 is_rounder = case.type == "MultiHeadAttention" and is_int8(layer)
@@ -157,7 +157,7 @@ class Checker:
         return self.check(title, inputs, outputs, TOLERANCE + 2 * noise, verbose=True)
 
     def rounding_noise(self, inputs: Arrays, outputs: list[str]) -> float:
-        """One int8 value that rounds the other way moves many others. This is ncnn's change when inputs move by 1e-4."""
+        """One int8 value that rounds the other way moves many others. This is ncnn's change on nudged inputs."""
         nudged = {name: array * np.float32(1 + TOLERANCE) for name, array in inputs.items()}
         plain, moved = (self.peer.submit(run_ncnn, self.param, feed, outputs).result() for feed in (inputs, nudged))
         return max(difference(moved[name], plain[name]) for name in outputs)

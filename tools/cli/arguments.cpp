@@ -52,6 +52,7 @@ template <typename Enum>
 void addChoiceOption(CLI::App& command, const std::string& flag, Enum& value, const std::vector<Enum>& choices,
                      const std::string& help) {
   std::vector<std::string> names;
+  names.reserve(choices.size());
   for (const Enum choice : choices) names.emplace_back(toString(choice));
   const auto store = [&value, choices, names](const CLI::results_t& given) {
     value = choices[std::ranges::find(names, given[0]) - names.begin()];

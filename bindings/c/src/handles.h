@@ -54,7 +54,7 @@ spindle_status produce(T* out, const Make& make) noexcept {
 }
 
 template <typename Make>
-spindle_status produceArray(spindle_array** out, const Make& make) noexcept {
+spindle_status produceArray(spindle_array** out, const Make& make) {
   return produce(out, [&] { return new spindle_array{make()}; });
 }
 

@@ -130,6 +130,7 @@ spindle_status spindle_model_run_on_device(const spindle_model* model, const spi
     }
     named = model->model.runOnDevice(named, limitsOf(run_options));
     std::vector<std::unique_ptr<spindle_device_array>> results;
+    results.reserve(output_count);
     for (const ValueInfo& output : model->outputs)
       results.push_back(std::make_unique<spindle_device_array>(named.at(output.name)));
     std::ranges::transform(results, targets.begin(), [](auto& result) { return result.release(); });

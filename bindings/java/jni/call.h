@@ -90,8 +90,9 @@ class Call {
     const int64_t count = integer();
     list.arrays.reserve(count);
     for (int64_t i = 0; i < count; ++i) {
-      const auto number = static_cast<DataType>(integer());
-      list.pointers.push_back(number == DataType{} ? nullptr : &list.arrays.emplace_back(readArray(number, use)));
+      const int64_t number = integer();
+      list.pointers.push_back(number == 0 ? nullptr
+                                          : &list.arrays.emplace_back(readArray(static_cast<DataType>(number), use)));
     }
     return list;
   }

@@ -42,7 +42,9 @@ void clip(LayerReader& layer) {
 void gelu(LayerReader& layer) { layer.flag(0) ? direct<ops::gelu_tanh>(layer) : direct<ops::gelu_erf>(layer); }
 void elu(LayerReader& layer) { applyToEach<ops::elu>(layer, {.tArgs = {layer.real(0, 0.1F)}}); }
 void mishLayer(LayerReader& layer) { layer.output(layer.input().like(mish(layer.input().value))); }
-void dropout(LayerReader& layer) { layer.output(layer.input().like(scaled(layer, layer.input().value, layer.real(0, 1)))); }
+void dropout(LayerReader& layer) {
+  layer.output(layer.input().like(scaled(layer, layer.input().value, layer.real(0, 1))));
+}
 
 void celu(LayerReader& layer) {
   const Term x = layer.input().value;

@@ -1,3 +1,4 @@
+#include <ranges>
 #include <unordered_set>
 
 #include "array/ndarray_factory.h"
@@ -40,17 +41,17 @@ struct InputUses {
   std::unordered_set<std::string> caches;
 
   explicit InputUses(const std::vector<Layer>& layers) {
-    for (auto layer = layers.rbegin(); layer != layers.rend(); ++layer) {
-      const std::string& type = layer->type;
+    for (const Layer& layer : std::views::reverse(layers)) {
+      const std::string& type = layer.type;
       const auto holdsIntegers = [&](const std::string& name) { return integers.contains(name); };
       const Translator* translator = findTranslator(type);
       if (type == "Embed" || type == "Dequantize" || type == "Requantize" ||
-          (translator != nullptr && translator->keepsValues && std::ranges::any_of(layer->outputs, holdsIntegers))) {
-        const size_t count = type == "Concat" ? layer->inputs.size() : std::min<size_t>(layer->inputs.size(), 1);
-        integers.insert(layer->inputs.begin(), layer->inputs.begin() + count);
+          (translator != nullptr && translator->keepsValues && std::ranges::any_of(layer.outputs, holdsIntegers))) {
+        const size_t count = type == "Concat" ? layer.inputs.size() : std::min<size_t>(layer.inputs.size(), 1);
+        integers.insert(layer.inputs.begin(), layer.inputs.begin() + count);
       }
-      if ((type == "SDPA" || type == "MultiHeadAttention") && layer->outputs.size() == 3 && layer->inputs.size() > 2) {
-        caches.insert(layer->inputs.end() - 2, layer->inputs.end());
+      if ((type == "SDPA" || type == "MultiHeadAttention") && layer.outputs.size() == 3 && layer.inputs.size() > 2) {
+        caches.insert(layer.inputs.end() - 2, layer.inputs.end());
       }
     }
   }

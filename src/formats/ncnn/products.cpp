@@ -100,15 +100,15 @@ void matMul(LayerReader& layer) {
   const Blob& a = layer.input(0);
   const Blob& b = layer.input(1);
   Term y = b.plain();
-  if (layer.flag(0) && b.rank == Blob::kAnyRank) {
+  // As a view, which is the form that fuses into attention.
+  if (layer.flag(0)) {
     y = y.apply<ops::permute>({b.byRank([](int rank) {
       AxisOrder order = axisOrder(rank);
       if (rank > 1) std::swap(order[rank - 2], order[rank - 1]);
       return order;
     })});
   }
-  const Term product =
-      a.plain().apply<ops::matmul>({y}, ops::MatmulArgs{.transposeY = layer.flag(0) && b.rank > 1}.encode());
+  const Term product = a.plain().apply<ops::matmul>({y});
   const auto [lower, higher] = std::minmax(a.rank, b.rank);
   if (lower > 1) return layer.output({product, higher});
   layer.output({product.reshape({atLeastOneAxis(product.sizes())}), lower == 1 ? std::max(higher - 1, 1) : lower});

@@ -134,10 +134,12 @@ void reshape(LayerReader& layer) {
   constexpr int64_t kNoBatchAxis = 233;
   if (const int64_t batch = layer.integer(13, kNoBatchAxis); batch != kNoBatchAxis) {
     const Term whole = x.value.reshape({sizes.begin(), sizes.end()}).squeeze({batch});
-    return layer.output({whole.reshape({atLeastOneAxis(whole.sizes())}), std::max(static_cast<int>(sizes.size()) - 1, 1)});
+    return layer.output(
+        {whole.reshape({atLeastOneAxis(whole.sizes())}), std::max(static_cast<int>(sizes.size()) - 1, 1)});
   }
   const Term shape = x.value.vector({sizes.begin(), sizes.end()});
-  layer.output({.value = x.value.reshape({shape}), .rank = static_cast<int>(sizes.size()), .reshaping = {x.value, shape}});
+  layer.output(
+      {.value = x.value.reshape({shape}), .rank = static_cast<int>(sizes.size()), .reshaping = {x.value, shape}});
 }
 
 void flatten(LayerReader& layer) { layer.output({layer.input().value.reshape({1, -1}), 1, true}); }
@@ -169,8 +171,8 @@ void squeeze(LayerReader& layer) {
   const Term sizes = x.plain().sizes();
   const Term stays =
       (named.cast(DataType::BOOL) & sizes.equals(sizes.scalar(1))).choose(sizes.scalar(0), sizes.scalar(1));
-  std::vector<graph::Sizes> kept;
-  for (int i = 0; i < kMostAxes; ++i) kept.emplace_back(sizes.slice(0, i, stays.slice(0, i, i + 1).product() + i));
+  std::vector<graph::Sizes> kept(kMostAxes, 0);
+  for (int i = 0; i < kMostAxes; ++i) kept[i] = sizes.slice(0, i, stays.slice(0, i, i + 1).product() + i);
   layer.output({x.value.reshape({atLeastOneAxis(sizes.vector(kept))})});
 }
 

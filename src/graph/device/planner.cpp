@@ -32,6 +32,7 @@ class DeviceBinder final : Binder {
     if (refused.size() > refusedBefore) return;
 
     std::vector<int64_t> sizes;
+    sizes.reserve(uses_.size());
     for (const Use& use : uses_) sizes.push_back(use.isDemoted ? use.bytes / 2 : use.bytes);
     residence_ = Residence(sizes);
     const std::vector<std::vector<Job*>> levels = sortIntoLevels();

@@ -30,6 +30,7 @@ std::vector<DeviceArray> runResident(CompiledModel& model, const Plan& plan, con
     arrays.push_back(found != inputs.end() ? &found->second : nullptr);
   }
   std::vector<DeviceArray> results;
+  results.reserve(plan.results.size());
   for (const Plan::Result& result : plan.results) results.emplace_back(result.desc);
   const FlushDenormals flush;
   const RunStatePool::Lease state = model.states.borrow();

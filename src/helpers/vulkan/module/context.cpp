@@ -134,7 +134,8 @@ MatrixShape chooseMatrixShape(const Context& c) {
   MatrixShape best;
   if (list == nullptr) return best;
   for (const auto& shape : enumerate<VkCooperativeMatrixPropertiesKHR>(
-           std::bind_front(list, c.physical), {.sType = VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR})) {
+           std::bind_front(list, c.physical),
+           {.sType = VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR, .scope = VK_SCOPE_DEVICE_KHR})) {
     const MatrixShape size{static_cast<int>(shape.MSize), static_cast<int>(shape.NSize), static_cast<int>(shape.KSize)};
     const auto fits = [](int side) { return side == 8 || side == 16 || side == 32; };
     if (shape.AType == VK_COMPONENT_TYPE_FLOAT16_KHR && shape.BType == VK_COMPONENT_TYPE_FLOAT16_KHR &&

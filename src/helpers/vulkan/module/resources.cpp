@@ -57,7 +57,7 @@ Pipeline::~Pipeline() { vkDestroyPipeline(context().device, handle, nullptr); }
 
 void importCache(List<char> bytes) {
   const Context& c = context();
-  VkPipelineCacheHeaderVersionOne header{};
+  VkPipelineCacheHeaderVersionOne header{.headerVersion = VK_PIPELINE_CACHE_HEADER_VERSION_ONE};
   std::memcpy(&header, bytes.first, std::min(sizeof(header), bytes.count));
   if (bytes.count < sizeof(header) || header.vendorID != c.physicalProperties.vendorID ||
       header.deviceID != c.physicalProperties.deviceID ||
