@@ -26,6 +26,12 @@ target_compile_definitions(cli_tests PRIVATE
   SPINDLE_PROGRAM="$<TARGET_FILE:spindle_cli>" CMAKE_PROGRAM="${CMAKE_COMMAND}")
 add_dependencies(cli_tests spindle_cli)
 target_link_libraries(graph_tests PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(formats_tests PRIVATE nlohmann_json::nlohmann_json)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS formats/nd4j_cases.tar.xz)
+file(REMOVE_RECURSE ${CMAKE_CURRENT_BINARY_DIR}/nd4j_cases)
+file(ARCHIVE_EXTRACT INPUT ${CMAKE_CURRENT_SOURCE_DIR}/formats/nd4j_cases.tar.xz)
+set_property(SOURCE formats/samediff_test.cpp PROPERTY COMPILE_DEFINITIONS
+  ND4J_CASES="${CMAKE_CURRENT_BINARY_DIR}/nd4j_cases")
 target_link_libraries(helpers_tests PRIVATE ${CMAKE_DL_LIBS})
 
 find_package(dlpack REQUIRED)

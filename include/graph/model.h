@@ -30,7 +30,7 @@ using NamedDeviceArrays = std::map<std::string, DeviceArray>;
 struct ModelInput {
   std::string name;
   InputType type;
-  bool hasDefault = false;
+  bool hasDefault = false;  ///< or no output needs it: either way, a run may leave it out
 };
 
 struct ModelOutput {

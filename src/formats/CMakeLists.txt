@@ -14,9 +14,14 @@ add_custom_command(
   OUTPUT ${generated}/sdfb_generated.h
   COMMAND flatbuffers::flatc --cpp --cpp-std c++17 -o ${generated} ${CMAKE_CURRENT_SOURCE_DIR}/sdfb/sdfb.fbs
   DEPENDS sdfb/sdfb.fbs)
+add_custom_command(
+  OUTPUT ${generated}/flat_graph_generated.h
+  COMMAND flatbuffers::flatc --cpp --cpp-std c++17 -o ${generated} ${CMAKE_CURRENT_SOURCE_DIR}/samediff/flat_graph.fbs
+  DEPENDS samediff/flat_graph.fbs)
 
 # Building this target also writes the generated headers, which clang-tidy needs.
-add_library(spindle_generated OBJECT ${generated}/onnx.upb_minitable.c ${generated}/sdfb_generated.h)
+add_library(spindle_generated OBJECT
+  ${generated}/onnx.upb_minitable.c ${generated}/sdfb_generated.h ${generated}/flat_graph_generated.h)
 target_link_libraries(spindle_generated PUBLIC protobuf::libupb)
 target_include_directories(spindle_generated SYSTEM PUBLIC
   ${generated} ${XXHASH_INCLUDE_DIR} $<TARGET_PROPERTY:flatbuffers::flatbuffers,INTERFACE_INCLUDE_DIRECTORIES>)

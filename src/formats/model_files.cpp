@@ -7,6 +7,7 @@
 #include "formats/ncnn/ncnn.h"
 #include "formats/npy.h"
 #include "formats/onnx/onnx.h"
+#include "formats/samediff/samediff.h"
 #include "formats/sdfb/sdfb.h"
 
 namespace sd::formats {
@@ -19,13 +20,14 @@ static Error foreignFile(std::string_view bytes) {
       {"version https://git-lfs", "a Git LFS pointer; fetch the model with 'git lfs pull'"},
       {"PK\3\4", "a zip archive, such as a PyTorch or Keras checkpoint"},
       {"\x1f\x8b", "compressed with gzip"},
+      {"SDNB", "an .sdnb container from a development build of ND4J; save it with SameDiff.asFlatFile()"},
       {"<", "a web page or XML"},
       {kNpyMagic, "a NumPy array"},
   };
   for (const auto& [start, kind] : kLookalikes) {
-    if (bytes.starts_with(start)) return badFile("it is not an ONNX or .sdfb model: it seems to be {}", kind);
+    if (bytes.starts_with(start)) return badFile("it is not an ONNX, SameDiff, ncnn or .sdfb model: it seems to be {}", kind);
   }
-  return badFile("it is not an ONNX or .sdfb model");
+  return badFile("it is not an ONNX, SameDiff, ncnn or .sdfb model");
 }
 
 static graph::Graph readGraph(const std::shared_ptr<const MappedFile>& file, const std::filesystem::path& path,
@@ -33,6 +35,7 @@ static graph::Graph readGraph(const std::shared_ptr<const MappedFile>& file, con
   if (file->bytes().empty()) throw badFile("the file is empty");
   if (sdfb::recognizes(file->bytes())) return sdfb::load(file, path.has_filename() ? path : kInMemory, threads);
   if (ncnn::recognizes(file->bytes())) return ncnn::importModel(file->bytes(), ncnn::weightsBeside(path));
+  if (samediff::recognizes(file->bytes())) return samediff::importGraph(file->bytes());
   if (std::optional<graph::Graph> graph = onnx::importModel(file, path)) return *std::move(graph);
   throw foreignFile(file->bytes());
 }

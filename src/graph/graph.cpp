@@ -2,6 +2,10 @@
 
 #include <unordered_set>
 
+#include "graph/composed/composed.h"
+#include "graph/usual_size.h"
+#include "ops/composed.h"
+
 namespace sd::graph {
 
 std::string toString(const ValueType& type) {
@@ -11,6 +15,7 @@ std::string toString(const ValueType& type) {
   std::vector<std::string> dims;
   for (const Dim& dim : *type.dims) {
     dims.push_back(dim.size != Dim::kFree ? toText(dim.size) : dim.name.empty() ? "?" : dim.name);
+    if (dim.size != Dim::kFree && takesAnySize(dim)) dims.back() += '?';
   }
   return formatText("{}{}", type.dtype, dims);
 }
@@ -19,7 +24,7 @@ std::optional<TensorType> ValueType::fixed() const {
   if (!dims || isSequence || isOptional) return std::nullopt;
   TensorType type{dtype};
   for (const Dim& dim : *dims) {
-    if (dim.size == Dim::kFree) return std::nullopt;
+    if (takesAnySize(dim)) return std::nullopt;
     type.shape.push_back(dim.size);
   }
   return type;
@@ -36,7 +41,7 @@ void ValueType::check(const std::string& name, const NDArray& given) const {
 
 void ValueType::check(const std::string& name, const TensorType& given) const {
   if (isSequence || given.dtype != dtype) throw badType("input '{}' must be {}, not {}", name, *this, given);
-  const auto fits = [](const Dim& dim, int64_t size) { return dim.size == Dim::kFree || dim.size == size; };
+  const auto fits = [](const Dim& dim, int64_t size) { return takesAnySize(dim) || dim.size == size; };
   if (dims && !std::ranges::equal(*dims, given.shape, fits)) {
     throw badShape("input '{}' must be {}, not {}", name, *this, given);
   }
@@ -117,6 +122,9 @@ std::vector<ValueId> Graph::addNode(const ops::OpDef& op, std::vector<ValueId> i
     if (outputNames.size() > 1 && !name.empty() && !seen.insert(name).second) {
       throw badArgument("a {} node has two outputs named '{}'", op.name, name);
     }
+  }
+  if (const ops::OpDef* composed = ops::compositionFor(op, args, inputs.size())) {
+    return addComposed(*this, *composed, inputs, args, std::move(outputNames), std::move(nodeName));
   }
   Node node{std::move(nodeName), &op, args, std::move(inputs)};
   for (std::string& name : outputNames) node.outputs.push_back(addValue({std::move(name)}));

@@ -29,11 +29,19 @@ std::vector<ValueId> chooseOutputs(const Graph& graph, const std::vector<std::st
   return outputs;
 }
 
-std::vector<ModelInput> inputsOf(const Graph& graph) {
+std::vector<ModelInput> inputsOf(const Graph& graph, const std::vector<ValueId>& chosen) {
+  std::vector<bool> isNeeded(graph.values().size());
+  for (const ValueId id : chosen) isNeeded[id] = true;
+  for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
+    if (std::ranges::none_of(node->outputs, [&](ValueId id) { return isNeeded[id]; })) continue;
+    for (const ValueId id : node->inputs) {
+      if (id != kNoValue) isNeeded[id] = true;
+    }
+  }
   std::vector<ModelInput> inputs;
   for (const ValueId id : graph.inputs()) {
     const Value& value = graph.values()[id];
-    inputs.push_back({value.name, value.input.value_or(ValueType{}), value.constant.has_value()});
+    inputs.push_back({value.name, value.input.value_or(ValueType{}), value.constant || !isNeeded[id]});
   }
   return inputs;
 }
@@ -93,7 +101,7 @@ void prepareUsualShapes(const Model& model, const CompiledModel& compiled) {
 
 CompiledModel::CompiledModel(Graph graph, const std::vector<ValueId>& chosen, const ModelOptions& modelOptions)
     : options(cpuOptions(modelOptions)),
-      inputs(inputsOf(graph)),
+      inputs(inputsOf(graph, chosen)),
       outputs(outputsOf(graph, chosen)),
       outputNames(namesOf(graph, chosen)),
       deviceWeights(DeviceWeights::openFor(modelOptions)),

@@ -24,6 +24,12 @@ SD_OP(pool_gradient)
 SD_OP(resize_gradient)
 SD_OP(view_gradient)
 SD_OP(recurrent_gradient)
+// assertion.h
+SD_OP(Assert)
+
+// compression.h
+SD_OP(encode_threshold)
+SD_OP(decode_threshold)
 
 // control.h
 SD_OP(branch)
@@ -48,7 +54,18 @@ SD_OP(matrix_determinant)
 SD_OP(qr)
 SD_OP(svd)
 
+// lists.h
+SD_OP(create_list)
+SD_OP(write_list)
+SD_OP(read_list)
+SD_OP(scatter_list)
+SD_OP(gather_list)
+SD_OP(split_list)
+SD_OP(concat_list)
+SD_OP(size_list)
+
 // indexing.h
+SD_OP(strided_slice)
 SD_OP(gather_elements)
 SD_OP(gather_nd)
 SD_OP(scatter_elements)
@@ -120,6 +137,8 @@ SD_OP(quantized_layer)
 // random.h
 SD_OP(randomuniform)
 SD_OP(random_normal)
+SD_OP(random_truncated_normal)
+SD_OP(random_bernoulli)
 
 // recurrent.h
 SD_OP(rnn_steps)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/composed.h"
 #include "ops/declarable/ops.h"
 
 namespace sd::ops {
@@ -13,6 +14,7 @@ std::span<const OpDef* const> allOps() {
 #include "ops/op_list.h"
 #undef SD_OP
     };
+    std::ranges::copy(composedOps(), std::back_inserter(defs));
     std::ranges::sort(defs, {}, &OpDef::name);
     return defs;
   }();

@@ -4,6 +4,7 @@
 
 #include "array/ndarray_factory.h"
 #include "execution/thread_pool.h"
+#include "ops/composed.h"
 #include "ops/declarable/unary.h"
 #include "ops/declarable/views.h"
 
@@ -54,6 +55,8 @@ std::vector<NDArray> runOnNumbers(const OpCall& call, const TensorTypes& types, 
 }
 
 std::vector<NDArray> compute(const OpCall& call, std::span<const NDArray> inputs, const KernelOptions& options) {
+  const OpDef* composed = compositionFor(call.def, call.args, call.inputs.size());
+  if (composed != nullptr) return composed->compute({*composed, call.args, call.inputs}, options);
   if (call.def.compute != nullptr) {
     checkInputs(call);
     return call.def.compute(call, options);
@@ -75,7 +78,9 @@ bool givesObjects(const OpDef& op, const OpArgs& args) {
 }
 
 bool isUnbound(const BoundCall::Request& request) {
-  if (request.def.compute != nullptr) return true;
+  if (request.def.compute != nullptr || compositionFor(request.def, request.args, request.inputs.size()) != nullptr) {
+    return true;
+  }
   for (const NDArray* input : request.inputs) {
     if (input != nullptr && isObject(input->dataType())) return true;
   }

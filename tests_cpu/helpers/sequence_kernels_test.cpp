@@ -24,6 +24,7 @@ TEST(SequenceKernels, RecurrentLayersOfEveryKind) {
       inputs.insert(inputs.end(),
                     {random({ways, gates * units}), random({batch}, INT32, 0, 0.05), random({ways, batch, units})});
       if (gates == 4) inputs.push_back(random({ways, batch, units}));
+      if (gates == 4 && trial > 6) inputs.push_back(random({ways, 3 * units}));
     }
     const ops::RecurrentArgs args{.reverse = ways == 1 && trial > 6, .variant = gates == 3 && trial > 9};
     expectKernelsMatchReference(*op, inputs, args.encode(), 1e-5, "cpu/recurrent");
@@ -85,9 +86,10 @@ TEST(SequenceKernels, RootMeanSquareAndInstanceNorms) {
 }
 
 TEST(RandomKernels, ASeedFixesEveryElement) {
-  for (const ops::OpDef* op : {&ops::randomuniform::kDef, &ops::random_normal::kDef}) {
+  for (const ops::OpDef* op : {&ops::randomuniform::kDef, &ops::random_normal::kDef,
+                               &ops::random_truncated_normal::kDef, &ops::random_bernoulli::kDef}) {
     const NDArray shape = array<int64_t>({2}, {3, 4099});
-    expectKernelsMatchReference(*op, {shape}, {.iArgs = {7}, .tArgs = {-1, 2}}, 2e-5, "cpu/random");
+    expectKernelsMatchReference(*op, {shape}, {.iArgs = {7}, .tArgs = {0.25, 2}}, 2e-5, "cpu/random");
     EXPECT_FALSE(arraysNear(evaluate(*op, {shape}, {.iArgs = {7}}), evaluate(*op, {shape}, {.iArgs = {8}}), 0.1));
     EXPECT_FALSE(arraysNear(evaluate(*op, {shape}), evaluate(*op, {shape}), 0.1));
   }
@@ -105,6 +107,8 @@ TEST(RandomKernels, HaveTheirDistributionsMoments) {
   };
   EXPECT_ARRAY_NEAR(moments(ops::randomuniform::kDef), array<double>({3}, {0.5, 1.0 / 3, 0.2}), 0.003);
   EXPECT_ARRAY_NEAR(moments(ops::random_normal::kDef), array<double>({3}, {0, 1, 3}), 0.03);
+  EXPECT_ARRAY_NEAR(moments(ops::random_truncated_normal::kDef), array<double>({3}, {0, 0.7737, 1.4162}), 0.01);
+  EXPECT_ARRAY_NEAR(moments(ops::random_bernoulli::kDef), array<double>({3}, {0.5, 0.5, 0.5}), 0.004);
 }
 
 }  // namespace

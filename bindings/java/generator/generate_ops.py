@@ -24,7 +24,8 @@ def read_registry(library: ctypes.CDLL) -> Iterator[Op]:
     for index in range(library.spindle_op_count()):
         if library.spindle_op_at(ctypes.c_size_t(index), ctypes.byref(info)) != 0:
             sys.exit(f"cannot read op {index}")
-        if info.name.decode() not in HIDDEN:
+        # Further names and libnd4j's inner ops can be called by name alone.
+        if info.name.decode() not in HIDDEN and info.name[:1] != b"_" and not info.summary.startswith(b"another name"):
             yield Op(info.name.decode(), info.summary.decode(), info.min_inputs, info.max_inputs)
 
 

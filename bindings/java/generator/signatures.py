@@ -14,8 +14,18 @@ HIDDEN |= {
 SEVERAL_RESULTS = {
     "batchnorm_training",
     "dropout_training",
+    "batched_gemm",
+    "dot_product_attention",
+    "dot_product_attention_v2",
+    "encode_threshold",
+    "fused_batch_norm",
+    "gruCell",
     "gru_steps",
+    "identity_n",
     "linear_attention",
+    "lstmLayer",
+    "moments",
+    "multi_head_dot_product_attention",
     "lstm_steps",
     "qr",
     "rnn_steps",
@@ -25,6 +35,7 @@ SEVERAL_RESULTS = {
     "svd",
     "top_k",
     "unique_slices",
+    "unstack",
 }
 
 # Integer arguments with these names are lists, and those that match the pattern are flags.
@@ -42,7 +53,7 @@ LISTS = {
     "steps",
     "strides",
 }
-FLAG = re.compile(r"(transpose|has|use)[A-Z]\w*|exclusive|reverse|full|vectors|channelsLast|keepDims")
+FLAG = re.compile(r"(transpose|has|use)[A-Z]\w*|exclusive|reverse|full|vectors|channels(Last|First)|keepDims|scaled|training|with[A-Z]\w*")
 # Java's words, and the names that the generated classes use themselves.
 RESERVED = re.compile(
     "args|assert|boolean|break|byte|case|catch|char|class|const|continue|default|do|double|else|enum|final|float|for|if"

@@ -11,12 +11,21 @@ namespace sd::ops {
 SD_DECLARE_OP(randomuniform);
 /// T: mean = 0, deviation = 1.
 SD_DECLARE_OP(random_normal);
+/// The same, within two deviations of the mean.
+SD_DECLARE_OP(random_truncated_normal);
+/// 1 or 0. T: the chance of 1 = 0.5.
+SD_DECLARE_OP(random_bernoulli);
 
-/// Either op: offset + scale times a standard variable.
+/// Any of them: offset + scale times a standard variable.
 struct RandomArgs {
-  bool normal = false;
+  enum class Kind { Uniform, Normal, TruncatedNormal, Bernoulli };
+  /// The share of a normal variable's values that lie within two deviations.
+  static constexpr double kTruncatedShare = 0.9544997361036416;
+
+  Kind kind = Kind::Uniform;
   double offset = 0;
   double scale = 1;
+  double chance = 0;
   std::optional<int64_t> seed;
 
   static RandomArgs from(const OpCall& call);

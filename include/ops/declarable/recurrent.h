@@ -51,8 +51,10 @@ struct RecurrentArgs {
   double clip = 0;
   /// 1, 2 or 3 for each direction. None means the usual sigmoid and tanh.
   std::vector<GateFunction> functions;
+  /// The bound is on an LSTM's cell instead, as in libnd4j.
+  bool clipsCell = false;
 
-  /// B: reverse, variant. I: the functions' kinds. T: clip, then each function's alpha and beta.
+  /// B: reverse, variant, clipsCell. I: the functions' kinds. T: clip, then each function's alpha and beta.
   static RecurrentArgs from(const OpArgs& args);
   OpArgs encode() const;
 };

@@ -33,7 +33,20 @@ HWY_FLATTEN void drawFloats(const ops::RandomArgs& args, uint64_t counter, int64
                      hn::Set(floats, 0x1p-24F));
     };
     auto value = fraction(bits);
-    if (args.normal) {
+    if (args.kind == ops::RandomArgs::Kind::Bernoulli) {
+      value = hn::IfThenElseZero(hn::Lt(value, hn::Set(floats, static_cast<float>(args.chance))), hn::Set(floats, 1));
+    } else if (args.kind == ops::RandomArgs::Kind::TruncatedNormal) {
+      // sqrt(2) erfinv(p) / p as a polynomial in -log(1 - p p), fitted to 4e-8 over this range.
+      const auto centred = hn::MulAdd(value, hn::Set(floats, 2), hn::Set(floats, 0x1p-24F - 1));
+      const auto p = hn::Mul(centred, hn::Set(floats, static_cast<float>(ops::RandomArgs::kTruncatedShare)));
+      const auto w = hn::Neg(hn::Log(floats, hn::NegMulAdd(p, p, hn::Set(floats, 1))));
+      value = hn::Set(floats, -6.40373114e-6F);
+      for (const float term :
+           {9.09804530e-5F, -2.16370673e-4F, -3.27610387e-3F, 1.63238198e-2F, 0.328118147F, 1.25331411F}) {
+        value = hn::MulAdd(value, w, hn::Set(floats, term));
+      }
+      value = hn::Clamp(hn::Mul(value, p), hn::Set(floats, -2), hn::Set(floats, 2));
+    } else if (args.kind == ops::RandomArgs::Kind::Normal) {
       const auto radius = hn::Sqrt(hn::Mul(hn::Set(floats, -2), hn::Log(floats, hn::Sub(hn::Set(floats, 1), value))));
       value =
           hn::Mul(radius, hn::Cos(floats, hn::Mul(fraction(hn::ShiftLeft<32>(bits)), hn::Set(floats, 6.28318531F))));
@@ -67,6 +80,7 @@ Binding bindRandom(BindContext& context) {
 
 void addRandomKernels(KernelTable& table) {
   table.insert({{&ops::randomuniform::kDef, bindRandom}, {&ops::random_normal::kDef, bindRandom}});
+  table.insert({{&ops::random_truncated_normal::kDef, bindRandom}, {&ops::random_bernoulli::kDef, bindRandom}});
 }
 
 }  // namespace sd::cpu

@@ -25,7 +25,7 @@ class Recurrent {
         weights_(pack(context)),
         routines_(sequenceRoutines(context.isa())),
         threads_(context.threads()) {
-    for (size_t i = 0; i <= kCell; ++i) given_[i] = context.call().has(i);
+    for (size_t i = 0; i <= kPeepholes; ++i) given_[i] = context.call().has(i);
     // Fewer rows leave the weights' traffic, which each group repeats, as the whole cost.
     constexpr int64_t kFewestRows = 4;
     // Multiply-adds that repay a fork and join.
@@ -89,6 +89,7 @@ class Recurrent {
     const int64_t first = direction * p_.batch + sequences.begin;
     const float* packed = weights + direction * packedElements_;
     const float* bias = given_[kBias] ? run.input<float>(kBias) + direction * width_ : nullptr;
+    const float* peepholes = given_[kPeepholes] ? run.input<float>(kPeepholes) + direction * 3 * units : nullptr;
     float* recalled = weights_.remainingScratch(run) + first * (width_ + units);
     float* kept = recalled + rows * width_;
     float* hidden = run.output<float>(1) + first * units;
@@ -115,7 +116,7 @@ class Recurrent {
         float* h = hidden + r * units;
         if (p_.gates == 1) routines_.rnnStep(inputOf(r), sums, units, h);
         if (p_.gates == 3) routines_.gruStep(inputOf(r), sums, units, p_.variant, h);
-        if (p_.gates == 4) routines_.lstmStep(inputOf(r), sums, units, h, run.output<float>(2) + (first + r) * units);
+        if (p_.gates == 4) routines_.lstmStep(inputOf(r), sums, units, peepholes, h, run.output<float>(2) + (first + r) * units);
         std::copy_n(h, units, y);
       }
     }
@@ -131,7 +132,7 @@ class Recurrent {
   PackedInput weights_;
   SequenceRoutines routines_;
   int threads_;
-  bool given_[kCell + 1] = {};
+  bool given_[kPeepholes + 1] = {};
   int64_t groups_;
   bool sharesSteps_;
 };
@@ -140,8 +141,8 @@ Binding bindRecurrent(BindContext& context) {
   const ops::OpCall& call = context.call();
   const auto p = ops::RecurrentProblem::from(call);
   if (call.input(kX).dtype != DataType::FLOAT32) return Declined{"the type is not f32"};
-  if (!p.hasUsualFunctions || p.clip > 0 || call.has(kPeepholes) || (p.gates == 4 && p.variant)) {
-    return Declined{"it has unusual activations, clipping, peepholes or coupled gates"};
+  if (!p.hasUsualFunctions || p.clip > 0 || (p.gates == 4 && p.variant)) {
+    return Declined{"it has unusual activations, clipping or coupled gates"};
   }
   if (call.has(kLengths) && call.input(kLengths).dtype != DataType::INT32) return Declined{"the lengths are not i32"};
   if (context.isConstant(kWeights) && !call.input(kWeights).isDense())

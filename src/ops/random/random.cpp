@@ -18,6 +18,14 @@ TensorTypes infer(const OpCall& call) {
   return {{type, call.integers(0)}};
 }
 
+// The inverse of the distribution function, by Newton's method. Unlike rejection, it takes one draw for each value.
+double truncatedNormalAt(double fraction) {
+  const double target = (2 * fraction + 0x1p-24 - 1) * RandomArgs::kTruncatedShare;
+  double x = 0;
+  for (int i = 0; i < 8; ++i) x -= (std::erf(x) - target) / (2 * std::numbers::inv_sqrtpi * std::exp(-x * x));
+  return std::numbers::sqrt2 * x;
+}
+
 void reference(const OpCall& call, const ReferenceArrays& arrays) {
   const RandomArgs args = RandomArgs::from(call);
   const DataType type = arrays.outputs[0].dataType();
@@ -31,10 +39,15 @@ void reference(const OpCall& call, const ReferenceArrays& arrays) {
     const auto fraction = [&](int skipped, int count) {
       return std::ldexp(static_cast<double>(bits << skipped >> (64 - count)), -count);
     };
-    // Box and Muller's transform.
-    value = args.normal
-                ? std::sqrt(-2 * std::log(1 - fraction(0, 24))) * std::cos(2 * std::numbers::pi * fraction(32, 24))
-                : fraction(0, digits);
+    switch (args.kind) {
+      case RandomArgs::Kind::Uniform: value = fraction(0, digits); break;
+      case RandomArgs::Kind::Normal:
+        // Box and Muller's transform.
+        value = std::sqrt(-2 * std::log(1 - fraction(0, 24))) * std::cos(2 * std::numbers::pi * fraction(32, 24));
+        break;
+      case RandomArgs::Kind::TruncatedNormal: value = truncatedNormalAt(fraction(0, 24)); break;
+      case RandomArgs::Kind::Bernoulli: value = fraction(0, 24) < static_cast<float>(args.chance) ? 1 : 0;
+    }
     value = args.offset + args.scale * value;
   }
   storeValues(values, arrays.outputs[0]);
@@ -59,8 +72,10 @@ uint64_t randomBits(uint64_t counter) {
 }
 
 RandomArgs RandomArgs::from(const OpCall& call) {
-  RandomArgs args{&call.def == &random_normal::kDef, call.args.t(0, 0), call.args.t(1, 1)};
-  if (!args.normal) args.scale -= args.offset;
+  static constexpr const OpDef* kOps[] = {&randomuniform::kDef, &random_normal::kDef, &random_truncated_normal::kDef};
+  RandomArgs args{static_cast<Kind>(std::ranges::find(kOps, &call.def) - kOps), call.args.t(0, 0), call.args.t(1, 1)};
+  if (args.kind == Kind::Uniform) args.scale -= args.offset;
+  if (args.kind == Kind::Bernoulli) args = {.kind = args.kind, .chance = call.args.t(0, 0.5)};
   if (!call.args.iArgs.empty()) args.seed = call.args.i(0);
   return args;
 }
@@ -75,5 +90,11 @@ const OpDef randomuniform::kDef =
     define("randomuniform", "shape, like?, key?: uniform random floats. T: low = 0, high = 1. I: seed?. D: type");
 const OpDef random_normal::kDef =
     define("random_normal", "shape, like?, key?: normal random floats. T: mean = 0, deviation = 1. I: seed?. D: type");
+
+const OpDef random_truncated_normal::kDef =
+    define("random_truncated_normal",
+           "shape, like?, key?: normal floats within two deviations. T: mean = 0, deviation = 1. I: seed. D: type");
+const OpDef random_bernoulli::kDef =
+    define("random_bernoulli", "shape, like?, key?: random ones and zeros. T: chance = 0.5. I: seed. D: type");
 
 }  // namespace sd::ops

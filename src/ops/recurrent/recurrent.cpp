@@ -32,7 +32,7 @@ struct Cell {
                               bias[gate * p.units + unit]);
   }
   double apply(int function, double x) const {
-    return functions[function](p.clip > 0 ? std::clamp(x, -p.clip, p.clip) : x);
+    return functions[function](p.clip > 0 && !p.clipsCell ? std::clamp(x, -p.clip, p.clip) : x);
   }
 
   void step(const double* x, double* h, double* c) const {
@@ -52,6 +52,7 @@ struct Cell {
         const double input = apply(0, gate(0, u) + peepholes[u] * c[u]);
         const double forget = p.variant ? 1 - input : apply(0, gate(2, u) + peepholes[2 * p.units + u] * c[u]);
         c[u] = forget * c[u] + input * apply(1, gate(3, u));
+        if (p.clip > 0 && p.clipsCell) c[u] = std::clamp(c[u], -p.clip, p.clip);
         h[u] = apply(0, gate(1, u) + peepholes[p.units + u] * c[u]) * functions[2](c[u]);
       }
     }
@@ -111,7 +112,7 @@ double GateFunction::operator()(double x) const {
 }
 
 RecurrentArgs RecurrentArgs::from(const OpArgs& args) {
-  RecurrentArgs result{args.b(0, false), args.b(1, false), args.t(0, 0)};
+  RecurrentArgs result{args.b(0, false), args.b(1, false), args.t(0, 0), {}, args.b(2, false)};
   for (size_t i = 0; i < args.iArgs.size(); ++i) {
     result.functions.push_back({enumArgument(args, i, GateFunction::Kind::Softplus, "an activation"),
                                 args.t(2 * i + 1, 0), args.t(2 * i + 2, 0)});
@@ -120,7 +121,7 @@ RecurrentArgs RecurrentArgs::from(const OpArgs& args) {
 }
 
 OpArgs RecurrentArgs::encode() const {
-  OpArgs args{.tArgs = {clip}, .bArgs = {reverse, variant}};
+  OpArgs args{.tArgs = {clip}, .bArgs = {reverse, variant, clipsCell}};
   for (const GateFunction& function : functions) {
     args.iArgs.push_back(static_cast<int64_t>(function.kind));
     args.tArgs.push_back(function.alpha);

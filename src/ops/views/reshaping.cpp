@@ -6,7 +6,7 @@
 namespace sd::ops {
 namespace {
 
-// libnd4j may put the negated order character before the sizes.
+// libnd4j may put the negated order character before the sizes. It says how the result is stored, not what it holds.
 constexpr int64_t kOrderC = -'c';
 constexpr int64_t kOrderF = -'f';
 
@@ -102,8 +102,8 @@ TensorTypes inferBroadcast(const OpCall& call) {
 }  // namespace
 
 ReshapeArgs ReshapeArgs::from(const OpArgs& args) {
-  if (args.i(0, 0) == kOrderF) throw unsupported("reshaping in f order is not supported");
-  return {{args.iArgs.begin() + (args.i(0, 0) == kOrderC ? 1 : 0), args.iArgs.end()}, args.b(0, false)};
+  const bool hasOrder = args.i(0, 0) == kOrderC || args.i(0, 0) == kOrderF;
+  return {{args.iArgs.begin() + (hasOrder ? 1 : 0), args.iArgs.end()}, args.b(0, false)};
 }
 
 const OpDef identity::kDef{

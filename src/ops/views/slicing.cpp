@@ -1,6 +1,9 @@
 #include <numeric>
+#include <utility>
 
 #include "ops/common/rules.h"
+#include "ops/declarable/assembly.h"
+#include "ops/declarable/indexing.h"
 #include "ops/declarable/views.h"
 
 namespace sd::ops {
@@ -17,6 +20,19 @@ struct Slice {
     desc.shape[axis] = count;
     if (count > 0) offset += first * desc.strides[axis];
     if (count > 1) desc.strides[axis] *= step;
+  }
+  /// By Python's rules.
+  void cut(int axis, int64_t start, int64_t end, int64_t step) {
+    const int64_t length = desc.shape[axis];
+    if (step == 0) throw badArgument("a step cannot be 0");
+    if (length == 0) return;
+    const int64_t direction = step > 0 ? 1 : -1;
+    const auto position = [&](int64_t value, int64_t lowest) {
+      return std::clamp(value < 0 ? value + length : value, lowest, step > 0 ? length : length - 1);
+    };
+    const int64_t first = position(start, 0);
+    const int64_t distance = position(end, step > 0 ? 0 : -1) - first;
+    narrow(axis, first, distance * direction > 0 ? (distance - direction) / step + 1 : 0, step);
   }
   std::optional<View> view() const { return View{desc.strides, offset}; }
 };
@@ -56,18 +72,40 @@ Slice sliceByEnds(const OpCall& call) {
   Slice result{call.input(0)};
   axisMaskOf(args.axes, result.desc.rank());
   for (size_t i = 0; i < args.axes.size(); ++i) {
-    const int axis = normalizeAxis(args.axes[i], result.desc.rank());
-    const int64_t length = result.desc.shape[axis];
-    const int64_t step = args.steps[i];
-    if (step == 0) throw badArgument("a step cannot be 0");
-    if (length == 0) continue;
-    const int64_t direction = step > 0 ? 1 : -1;
-    const auto position = [&](int64_t value, int64_t lowest) {
-      return std::clamp(value < 0 ? value + length : value, lowest, step > 0 ? length : length - 1);
-    };
-    const int64_t first = position(args.starts[i], 0);
-    const int64_t distance = position(args.ends[i], step > 0 ? 0 : -1) - first;
-    result.narrow(axis, first, distance * direction > 0 ? (distance - direction) / step + 1 : 0, step);
+    result.cut(normalizeAxis(args.axes[i], result.desc.rank()), args.starts[i], args.ends[i], args.steps[i]);
+  }
+  return result;
+}
+
+Slice sliceByMasks(const OpCall& call) {
+  enum Mask : size_t { kBegin, kEllipsis, kEnd, kNewAxis, kShrink, kMasks };
+  SmallVector<int64_t> bounds = inputOrArguments(call, 1, kMasks);
+  const int64_t count = inRange(std::ssize(bounds) / (call.has(1) ? 1 : 3), 0, kMaxRank, "the number of entries");
+  for (size_t i = 2; call.has(1) && i < 4; ++i) {
+    const SmallVector<int64_t> more = i == 2 || call.has(i) ? call.integers(i) : SmallVector<int64_t>(count, 1);
+    bounds.append(more.begin(), more.end());
+  }
+  if (std::ssize(bounds) != 3 * count) throw badArgument("{} is not as many begins as ends and strides", bounds);
+  const auto is = [&](Mask mask, int64_t entry) { return ((call.args.i(mask, 0) >> entry) & 1) != 0; };
+  Slice result{call.input(0)};
+  int skipped = result.desc.rank();
+  for (int64_t i = 0; i < count; ++i) skipped -= is(kEllipsis, i) || is(kNewAxis, i) ? 0 : 1;
+  if (skipped < 0) throw badShape("{} has too few axes for {} slices", call.input(0), count);
+  for (int i = 0, axis = 0; i < count; ++i) {
+    const int64_t step = bounds[2 * count + i];
+    if (is(kEllipsis, i)) {
+      axis += std::exchange(skipped, 0);
+    } else if (is(kNewAxis, i)) {
+      result.desc.shape.insertAt(axis, 1);
+      result.desc.strides.insertAt(axis++, 0);
+    } else if (is(kShrink, i)) {
+      result.narrow(axis, normalizeIndex(bounds[i], result.desc.shape[axis]), 1);
+      result.desc.shape.eraseAt(axis);
+      result.desc.strides.eraseAt(axis);
+    } else {
+      const int64_t far = step > 0 ? 2 * kMaxElements : -2 * kMaxElements;
+      result.cut(axis++, is(kBegin, i) ? -far : bounds[i], is(kEnd, i) ? far : bounds[count + i], step);
+    }
   }
   return result;
 }
@@ -164,6 +202,8 @@ OpArgs SliceAxesArgs::encode() const {
 const OpDef slice::kDef = defineSlice<sliceBySizes>("slice", "x, begins?, sizes?: a block of x. I: begins, sizes", 3);
 const OpDef slice_axes::kDef = defineSlice<sliceByEnds>(
     "slice_axes", "x, starts?, ends?, axes?, steps?: Python's slices on some axes. I: starts, ends, axes, steps", 5);
+const OpDef strided_slice::kDef = defineSlice<sliceByMasks>(
+    "strided_slice", "x, begins?, ends?, strides?: TensorFlow's slices. I: five masks, then begins, ends and strides", 4);
 const OpDef split::kDef = defineSplit<equalParts>("split", "x: cut into equal parts. I: parts, axis = 0", 1);
 const OpDef split_v::kDef =
     defineSplit<givenParts>("split_v", "x, sizes?: cut into parts of given sizes. I: axis = 0, sizes", 2);

@@ -40,11 +40,15 @@ HWY_FLATTEN void gruStep(const float* x, const float* recalled, int64_t units, b
   });
 }
 
-HWY_FLATTEN void lstmStep(const float* x, const float* recalled, int64_t units, float* h, float* c) {
+HWY_FLATTEN void lstmStep(const float* x, const float* recalled, int64_t units, const float* peepholes, float* h, float* c) {
   forUnits(x, recalled, units, [&](auto gate, auto read, auto write) HWY_ATTR {
-    const Floats cell = hn::MulAdd(sigmoid(gate(2)), read(c), hn::Mul(sigmoid(gate(0)), tanh(gate(3))));
+    const auto open = [&](int64_t g, Floats seen) HWY_ATTR {
+      return sigmoid(peepholes == nullptr ? gate(g) : hn::MulAdd(read(peepholes + g * units), seen, gate(g)));
+    };
+    const Floats old = read(c);
+    const Floats cell = hn::MulAdd(open(2, old), old, hn::Mul(open(0, old), tanh(gate(3))));
     write(cell, c);
-    write(hn::Mul(sigmoid(gate(1)), tanh(cell)), h);
+    write(hn::Mul(open(1, cell), tanh(cell)), h);
   });
 }
 

@@ -34,7 +34,8 @@ struct SequenceRoutines {
   void (*gruReset)(const float* x, const float* recalled, int64_t units, const float* h, float* kept);
   /// `resets` applies the reset gate to the candidate's recalled sum.
   void (*gruStep)(const float* x, const float* recalled, int64_t units, bool resets, float* h);
-  void (*lstmStep)(const float* x, const float* recalled, int64_t units, float* h, float* c);
+  /// `peepholes` may be null.
+  void (*lstmStep)(const float* x, const float* recalled, int64_t units, const float* peepholes, float* h, float* c);
   void (*attendLinearly)(const LinearToken& token);
   /// Running sums or products, kept in f64, down columns whose elements lie `step` apart. `from` may be `to`.
   void (*accumulate)(const float* from, float* to, int64_t columns, int64_t length, int64_t step, bool exclusive,

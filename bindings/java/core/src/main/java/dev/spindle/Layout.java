@@ -144,6 +144,50 @@ final class Layout {
     return new Layout(without(shape, axis), without(strides, axis), offset);
   }
 
+  /** Position 0 on some axes, without them. */
+  Layout without(int[] axes) {
+    return keeping(~maskOf(axes), offset);
+  }
+
+  /** Only some axes, at a position on the others that counts in c order. */
+  Layout along(long index, int[] axes) {
+    Layout others = without(axes);
+    if (index < 0 || index >= others.length) {
+      throw new IndexOutOfBoundsException("there are " + others.length + " tensors along axes " + Arrays.toString(axes)
+          + ", so no number " + index);
+    }
+    long position = offset;
+    long rest = index;
+    for (int axis = others.shape.length - 1; axis >= 0; axis--) {
+      position += rest % others.shape[axis] * others.strides[axis];
+      rest /= others.shape[axis];
+    }
+    return keeping(maskOf(axes), position);
+  }
+
+  private int maskOf(int[] axes) {
+    int mask = 0;
+    for (int axis : axes) {
+      mask |= 1 << axis(axis);
+    }
+    if (Integer.bitCount(mask) != axes.length) {
+      throw new SpindleException.BadArgument("the axes " + Arrays.toString(axes) + " name one axis twice");
+    }
+    return mask;
+  }
+
+  private Layout keeping(int mask, long position) {
+    long[] keptShape = shape;
+    long[] keptStrides = strides;
+    for (int axis = shape.length - 1; axis >= 0; axis--) {
+      if ((mask >> axis & 1) == 0) {
+        keptShape = without(keptShape, axis);
+        keptStrides = without(keptStrides, axis);
+      }
+    }
+    return new Layout(keptShape, keptStrides, position);
+  }
+
   private static long[] without(long[] values, int index) {
     long[] rest = Arrays.copyOf(values, values.length - 1);
     System.arraycopy(values, index + 1, rest, index, rest.length - index);

@@ -4,6 +4,7 @@ import java.nio.Buffer;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
+import java.util.stream.LongStream;
 
 /**
  * Elements of one type, with a shape and strides. They lie in a Java array or a direct buffer, so the collector frees
@@ -403,6 +404,24 @@ public final class NDArray extends Maths<NDArray> implements AutoCloseable {
   /** A view of one position along an axis, without that axis: {@code select(0, i)} is row i. */
   public NDArray select(int axis, long position) {
     return view(layout.view(Command.SLICE, axis, position, position + 1, 1).dropping(layout.axis(axis)));
+  }
+
+  /** How many views {@link #tensorAlongDimension} has for these axes. */
+  public long tensorsAlongDimension(int... axes) {
+    return layout.without(axes).length;
+  }
+
+  /**
+   * A view that spans these axes, in this array's order. There is one for each position on the other axes, numbered in
+   * c order: of a matrix, axis 1 gives a row and axis 0 a column.
+   */
+  public NDArray tensorAlongDimension(long index, int... axes) {
+    return view(layout.along(index, axes));
+  }
+
+  /** All of them. */
+  public List<NDArray> allTensorsAlongDimension(int... axes) {
+    return LongStream.range(0, tensorsAlongDimension(axes)).mapToObj(i -> tensorAlongDimension(i, axes)).toList();
   }
 
   /** A view of integers' or narrow floats' bits as another such type of the same size, such as UINT8 or FLOAT16. */

@@ -37,6 +37,24 @@ class OpsTest {
   }
 
   @Test
+  void composedOpsHaveWrappersToo() {
+    NDArray x = counting(3, 2);
+    assertValues(Ops.unsortedSegmentSum(x, NDArray.of(new int[] {1, 0, 1}), 2), 2, 3, 4, 6);
+    assertValues(Ops.moments(x, new long[] {1}, false).get(1), 0.25f, 0.25f, 0.25f);
+    assertValues(Ops.decodeThreshold(x.mul(0), Ops.encodeThreshold(x, 4, 9).get(1)), 0, 0, 0, 0, 4, 4);
+    assertValues(Op.named("mmul").run(Args.NONE.ints(1), x, x).get(0), 20, 26, 26, 35);
+  }
+
+  @Test
+  void tensorsAlongDimensionsAreViews() {
+    NDArray x = counting(2, 3, 2).dup('f');
+    assertValues(x.tensorAlongDimension(2, -1, 0), 4, 5, 10, 11);
+    x.allTensorsAlongDimension(1).get(2).assign(-1);
+    assertValues(x.tensorAlongDimension(1, 1, 2), -1, 7, -1, 9, -1, 11);
+    assertThrows(IndexOutOfBoundsException.class, () -> x.tensorAlongDimension(4, 1));
+  }
+
+  @Test
   void longListsOfInputsAndResultsFit() {
     List<NDArray> parts = Ops.split(counting(3000, 20), 3000, 0);
     assertValues(Ops.concat(parts, 0), counting(3000, 20).toFloatArray());

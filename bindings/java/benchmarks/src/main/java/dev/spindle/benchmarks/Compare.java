@@ -38,11 +38,11 @@ public final class Compare {
     this.only = only;
   }
 
-  /** Takes a section (calls, ops, embed or suite), and a pattern for its rows. Both are optional. */
+  /** Takes a section (calls, ops, embed, suite or samediff), and a pattern for its rows. Both are optional. */
   public static void main(String[] args) throws IOException, RunnerException, NoSuchFieldException {
     Compare compare = new Compare(args.length > 1 ? args[1] : ".*");
     System.out.println("| Case | Spindle, us | Peer, us | Peer / Spindle |\n| --- | ---: | ---: | ---: |");
-    for (String section : args.length > 0 ? List.of(args[0]) : List.of("calls", "ops", "embed", "suite")) {
+    for (String section : args.length > 0 ? List.of(args[0]) : List.of("calls", "ops", "embed", "suite", "samediff")) {
       switch (section) {
         case "calls" -> {
           compare.pair("heap", "heap", UnaryOperator.identity());
@@ -66,6 +66,13 @@ public final class Compare {
           for (String name : valuesOf(SuiteModel.class, "name")) {
             compare.row(name, () -> jmh("SuiteModel.run", options -> options.param("name", name).mode(Mode.SampleTime)),
                 () -> inCpp(name));
+          }
+        }
+        case "samediff" -> {
+          for (String name : valuesOf(SameDiffModel.class, "name")) {
+            SameDiffModel.check(name);
+            // ND4J's interpreter takes seconds to be compiled.
+            compare.pair(name, "predict", options -> options.param("name", name).warmupIterations(8));
           }
         }
         default -> throw new IllegalArgumentException("there is no section '" + section + "'");
