@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "formats/model_files.h"
+#include "graph/autodiff.h"
 #include "support/arrays.h"
 #include "support/files.h"
 
@@ -42,6 +43,24 @@ void checkOutputs(const Graph& graph, const json& expected) {
   }
 }
 
+// The tolerance is a share of each gradient's largest magnitude.
+void checkGradients(const Graph& graph, const json& expected) {
+  const NamedArrays gradients = arraysOf(expected["gradients"]);
+  const NamedArrays results = Model(graph::withGradients(graph, expected["gradients_of"])).run(arraysOf(expected["inputs"]));
+  for (const auto& [name, gradient] : gradients) {
+    const NDArray& result = results.at(graph::gradientName(name));
+    ASSERT_EQ(result.shape(), gradient.shape()) << name;
+    double largest = 0;
+    double error = 0;
+    for (int64_t i = 0; i < gradient.lengthOf(); ++i) {
+      largest = std::max(largest, std::abs(gradient.e<double>(i)));
+      error = std::max(std::abs(result.e<double>(i) - gradient.e<double>(i)), error);
+      ASSERT_FALSE(std::isnan(error)) << name;
+    }
+    ASSERT_LE(error, expected["gradient_tol"].get<double>() * largest) << name << result << gradient;
+  }
+}
+
 // Each JSON file in `folder` names a graph under `root`, and lists what it gives. Returns the number of checks.
 int checkFolder(const fs::path& folder, const fs::path& root, const char* kind, void (*check)(const Graph&, const json&)) {
   int count = 0;
@@ -61,6 +80,8 @@ int checkFolder(const fs::path& folder, const fs::path& root, const char* kind, 
 // `./dev oracle` writes these files, and the build unpacks them.
 TEST(Nd4jOracle, GraphsGiveItsResults) { EXPECT_GT(checkFolder(ND4J_CASES, ND4J_CASES, "outputs", checkOutputs), 400); }
 
+TEST(Nd4jOracle, GraphsGiveItsGradients) { EXPECT_GT(checkFolder(ND4J_CASES, ND4J_CASES, "gradients", checkGradients), 150); }
+
 class SameDiff : public ::testing::Test {
  protected:
   void SetUp() override {
@@ -73,6 +94,10 @@ class SameDiff : public ::testing::Test {
 
 TEST_F(SameDiff, FilesGiveTheirPublishedResults) {
   EXPECT_GE(checkFolder(root_ / "expected", root_, "outputs", checkOutputs), 23);
+}
+
+TEST_F(SameDiff, ModelsGiveTheirPublishedGradients) {
+  EXPECT_EQ(checkFolder(root_ / "expected", root_, "gradients", checkGradients), 2);
 }
 
 TEST_F(SameDiff, AModelGivesItsPredictionWithoutLabels) {

@@ -105,6 +105,7 @@ Cases movementCases() {
       {"broadcast_to", {r({3, 1}), ints({2, 1, 4})}, {.bArgs = {true}}},
       {"slice", {r({3, 4})}, iArgs({1, 1, 2, -1})},
       {"slice_axes", {r({3, 7}), ints({-1}), ints({0}), ints({1}), ints({-2})}},
+      {"strided_slice", {r({3, 7})}, iArgs({2, 0, 2, 0, 1, 1, 0, 2, 0, 1, -2})},
       {"relabel", {r({3, 2, 3})}, ops::RelabelArgs{{0, 1, 0}, {1, 2, 0}}.encode()},
       {"split_heads", {r({2, 3, 4})}, iArgs({2})},
       {"merge_heads", {r({2, 3, 2, 2}), ints({1, 1, 1})}},
@@ -215,6 +216,7 @@ Cases recurrentCases() {
     cases.push_back(
         {op, {r({3, 1, 2 * gates}), r({1, 2 * gates, 2})}, ops::RecurrentArgs{.reverse = true}.encode(), outputs});
   }
+  cases.push_back({"lstm_steps", {r({3, 2, 8}), r({1, 8, 2})}, ops::RecurrentArgs{.clip = 0.1, .clipsCell = true}.encode(), 3});
   for (const auto kind : {Relu, Affine, LeakyRelu, ThresholdedRelu, ScaledTanh, HardSigmoid, Elu, Softsign, Softplus}) {
     cases.push_back(
         {"rnn_steps", {r({3, 2, 3}), r({1, 3, 3})}, ops::RecurrentArgs{.functions = {{kind, 0.4, 0.7}}}.encode(), 2});

@@ -69,7 +69,7 @@ struct Step {
     inner.resize(n);
     const auto open = [&](int64_t row, int function, double sum) {
       sum += x[row];
-      const double clipped = p.clip > 0 ? std::clamp(sum, -p.clip, p.clip) : sum;
+      const double clipped = p.clip > 0 && !p.clipsCell ? std::clamp(sum, -p.clip, p.clip) : sum;
       gates[row] = {functions[function](clipped), clipped == sum ? slopeOf(functions[function], sum) : 0};
       return gates[row].value;
     };
@@ -89,6 +89,7 @@ struct Step {
         if (p.variant) gates[2 * n + u] = {1 - input, 0};
         const double forget = p.variant ? 1 - input : gate(2 * n + u, 0, peepholes[2 * n + u] * c[u]);
         nextC[u] = inner[u] = forget * c[u] + input * gate(3 * n + u, 1);
+        if (p.clip > 0 && p.clipsCell) nextC[u] = inner[u] = std::clamp(inner[u], -p.clip, p.clip);
         nextH[u] = gate(n + u, 0, peepholes[n + u] * inner[u]) * functions[2](inner[u]);
       }
     }
@@ -109,7 +110,8 @@ struct Step {
       } else {
         const Gate& candidate = gates[3 * n + u];
         dx[n + u] = gradient * functions[2](inner[u]) * gates[n + u].slope;
-        const double cell =
+        const bool isClipped = p.clip > 0 && p.clipsCell && std::abs(inner[u]) == p.clip;
+        const double cell = isClipped ? 0 :
             dc[u] + gradient * gates[n + u].value * slopeOf(functions[2], inner[u]) + dx[n + u] * peepholes[n + u];
         dx[u] = cell * (candidate.value - (p.variant ? c[u] : 0)) * first.slope;
         dx[2 * n + u] = cell * c[u] * gates[2 * n + u].slope;

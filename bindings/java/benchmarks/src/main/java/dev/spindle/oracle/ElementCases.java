@@ -3,15 +3,20 @@ package dev.spindle.oracle;
 import java.util.List;
 import org.nd4j.autodiff.samediff.SDVariable;
 import org.nd4j.linalg.api.buffer.DataType;
+import org.nd4j.linalg.api.ops.impl.reduce.bool.IsInf;
+import org.nd4j.linalg.api.ops.impl.transforms.bool.BooleanNot;
 import org.nd4j.linalg.api.ops.impl.transforms.gradient.CubeDerivative;
 import org.nd4j.linalg.api.ops.impl.transforms.gradient.HardSigmoidDerivative;
 import org.nd4j.linalg.api.ops.impl.transforms.gradient.RationalTanhDerivative;
 import org.nd4j.linalg.api.ops.impl.transforms.gradient.RectifiedTanhDerivative;
 import org.nd4j.linalg.api.ops.impl.transforms.gradient.SELUDerivative;
+import org.nd4j.linalg.api.ops.impl.transforms.same.OneMinus;
+import org.nd4j.linalg.api.ops.impl.transforms.same.TimesOneMinus;
 import org.nd4j.linalg.api.ops.impl.transforms.strict.GELUDerivative;
 import org.nd4j.linalg.api.ops.impl.transforms.strict.Mish;
 import org.nd4j.linalg.api.ops.impl.transforms.strict.MishDerivative;
 import org.nd4j.linalg.api.ops.impl.transforms.strict.Rint;
+import org.nd4j.linalg.api.ops.impl.transforms.strict.SetRange;
 import org.nd4j.linalg.indexing.conditions.Condition;
 import org.nd4j.linalg.indexing.conditions.Conditions;
 
@@ -151,6 +156,20 @@ final class ElementCases {
     }
     o.forward("shiftLeft", c -> c.sd.bitwise.leftShift(c.ints(5, 6, 7), c.ints(1, 2, 3)));
     o.forward("truncatediv", c -> c.op("truncatediv", c.between(-9, 9, 3, 4), c.between(1, 3, 4)).out());
+    o.forward("oneMinus", c -> new OneMinus(c.sd, c.x(2, 5), false).outputVariable());
+    o.forward("timesOneMinus", c -> new TimesOneMinus(c.sd, c.x(2, 5), false).outputVariable());
+    o.forward("setRange", c -> new SetRange(c.sd, c.x(2, 5), false, -1, 1.5).outputVariable());
+    o.forward("not", c -> new BooleanNot(c.sd, c.flags(2, 5)).outputVariable());
+    o.forward("hasInfinity", c -> new IsInf(c.sd, c.whole(6, 2).rdiv(1), new int[] {1}).outputVariable());
+    o.forward("uniform", c -> c.sd.random.uniform(3, 3.00001, DataType.FLOAT, 2, 3));
+    o.forward("normal", c -> c.sd.random.normal(3, 1e-7, DataType.DOUBLE, 2, 3));
+    o.forward("truncatedNormal", c -> c.sd.random.normalTruncated(3, 1e-7, DataType.FLOAT, 2, 3));
+    o.forward("logNormal", c -> c.sd.random.logNormal(1, 1e-7, DataType.FLOAT, 2, 3));
+    o.forward("bernoulli", c -> c.sd.random.bernoulli(1, DataType.FLOAT, 2, 3));
+    o.forward("binomial", c -> c.sd.random.binomial(5, 1, DataType.FLOAT, 2, 3));
+    o.forward("exponential", c -> c.sd.random.exponential(1e7, DataType.FLOAT, 2, 3));
+    o.forward("decodeThreshold", c -> c.op("decode_threshold", c.x(2, 3),
+        c.ints(2, 6, Float.floatToIntBits(0.5f), 0, -2, 6)).out());
     o.forward("mixedTypes", c -> c.x(2, 3).add(c.sd.constant(0.25)));
     o.forward("integerScalar", c -> c.ints(1, 2, 3).mul(2));
     o.add("mergeAdd", c -> c.sd.math.mergeAdd(new SDVariable[] {c.x(2, 3), c.x(2, 3), c.x(2, 3)}));
