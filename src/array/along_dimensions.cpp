@@ -32,7 +32,9 @@ struct Parts {
 
 }  // namespace
 
-int64_t tensorsAlongDimension(const NDArray& array, const AxisOrder& axes) { return Parts(array, axes).others.length(); }
+int64_t tensorsAlongDimension(const NDArray& array, const AxisOrder& axes) {
+  return Parts(array, axes).others.length();
+}
 
 NDArray tensorAlongDimension(const NDArray& array, int64_t index, const AxisOrder& axes) {
   const Parts parts(array, axes);

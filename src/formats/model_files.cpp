@@ -25,7 +25,8 @@ static Error foreignFile(std::string_view bytes) {
       {kNpyMagic, "a NumPy array"},
   };
   for (const auto& [start, kind] : kLookalikes) {
-    if (bytes.starts_with(start)) return badFile("it is not an ONNX, SameDiff, ncnn or .sdfb model: it seems to be {}", kind);
+    if (bytes.starts_with(start))
+      return badFile("it is not an ONNX, SameDiff, ncnn or .sdfb model: it seems to be {}", kind);
   }
   return badFile("it is not an ONNX, SameDiff, ncnn or .sdfb model");
 }

@@ -24,7 +24,8 @@ TEST_F(Cli, ACutModelIsCalledCut) {
 }
 
 TEST_F(Cli, AForeignFileIsCalledForeign) {
-  EXPECT_TRUE(exitsWith(1, {"run", folder.write("a.onnx", "Hello, world\n")}, "not an ONNX, SameDiff, ncnn or .sdfb model"));
+  EXPECT_TRUE(
+      exitsWith(1, {"run", folder.write("a.onnx", "Hello, world\n")}, "not an ONNX, SameDiff, ncnn or .sdfb model"));
   EXPECT_TRUE(exitsWith(1, {"run", folder.write("a.onnx", "version https://git-lfs.github.com/spec/v1\n")}, "Git LFS"));
   EXPECT_TRUE(exitsWith(1, {"run", "examples/digits/sample.npy"}, "a NumPy array"));
   EXPECT_TRUE(exitsWith(1, {"run", "examples"}, "a folder"));

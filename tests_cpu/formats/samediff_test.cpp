@@ -16,8 +16,8 @@ using nlohmann::json;
 
 NamedArrays arraysOf(const json& listed) {
   using enum DataType;
-  static const std::map<std::string, DataType> kTypes{{"float32", FLOAT32}, {"float64", DOUBLE}, {"int32", INT32},
-                                                      {"int64", INT64},     {"bool", BOOL}};
+  static const std::map<std::string, DataType> kTypes{
+      {"float32", FLOAT32}, {"float64", DOUBLE}, {"int32", INT32}, {"int64", INT64}, {"bool", BOOL}};
   NamedArrays arrays;
   for (const auto& [name, stored] : listed.items()) {
     std::vector<double> values;
@@ -27,7 +27,8 @@ NamedArrays arraysOf(const json& listed) {
                                             : value.get<double>());
     }
     const auto shape = stored["shape"].get<std::vector<int64_t>>();
-    arrays[name] = NDArrayFactory::create<double>('c', {shape.begin(), shape.end()}, values).cast(kTypes.at(stored["dtype"]));
+    arrays[name] =
+        NDArrayFactory::create<double>('c', {shape.begin(), shape.end()}, values).cast(kTypes.at(stored["dtype"]));
   }
   return arrays;
 }
@@ -39,14 +40,16 @@ void checkOutputs(const Graph& graph, const json& expected) {
   for (const bool optimize : {true, false}) {
     options.optimize = optimize;
     const NamedArrays results = Model(graph, options).run(arraysOf(expected.value("inputs", json::object())));
-    for (const auto& [name, value] : outputs) ASSERT_TRUE(arraysNear(results.at(name), value, expected["atol"])) << name;
+    for (const auto& [name, value] : outputs)
+      ASSERT_TRUE(arraysNear(results.at(name), value, expected["atol"])) << name;
   }
 }
 
 // The tolerance is a share of each gradient's largest magnitude.
 void checkGradients(const Graph& graph, const json& expected) {
   const NamedArrays gradients = arraysOf(expected["gradients"]);
-  const NamedArrays results = Model(graph::withGradients(graph, expected["gradients_of"])).run(arraysOf(expected["inputs"]));
+  const NamedArrays results =
+      Model(graph::withGradients(graph, expected["gradients_of"])).run(arraysOf(expected["inputs"]));
   for (const auto& [name, gradient] : gradients) {
     const NDArray& result = results.at(graph::gradientName(name));
     ASSERT_EQ(result.shape(), gradient.shape()) << name;
@@ -62,7 +65,8 @@ void checkGradients(const Graph& graph, const json& expected) {
 }
 
 // Each JSON file in `folder` names a graph under `root`, and lists what it gives. Returns the number of checks.
-int checkFolder(const fs::path& folder, const fs::path& root, const char* kind, void (*check)(const Graph&, const json&)) {
+int checkFolder(const fs::path& folder, const fs::path& root, const char* kind,
+                void (*check)(const Graph&, const json&)) {
   int count = 0;
   for (const fs::path& path : fs::directory_iterator(folder)) {
     if (path.extension() != ".json") continue;
@@ -80,7 +84,9 @@ int checkFolder(const fs::path& folder, const fs::path& root, const char* kind, 
 // `./dev oracle` writes these files, and the build unpacks them.
 TEST(Nd4jOracle, GraphsGiveItsResults) { EXPECT_GT(checkFolder(ND4J_CASES, ND4J_CASES, "outputs", checkOutputs), 400); }
 
-TEST(Nd4jOracle, GraphsGiveItsGradients) { EXPECT_GT(checkFolder(ND4J_CASES, ND4J_CASES, "gradients", checkGradients), 150); }
+TEST(Nd4jOracle, GraphsGiveItsGradients) {
+  EXPECT_GT(checkFolder(ND4J_CASES, ND4J_CASES, "gradients", checkGradients), 150);
+}
 
 class SameDiff : public ::testing::Test {
  protected:

@@ -130,10 +130,14 @@ Cases movementCases() {
       {"fill", {ints({2, 3}), r({1})}},
       {"scatter_sub", {r({3, 2}), rows, r({2, 2, 2})}},
       {"scatter_add", {r({3, 2}), rows, r({2, 2, 2})}},
+      {"scatter_mul", {r({3, 2}), rows, array<double>({2, 2, 2}, {0, 2, 3, 0, 0.5, 0, 4, 0})}},
+      {"scatter_div", {r({3, 2}), rows, random({2, 2, 2}, DataType::DOUBLE, 1, 2)}},
+      {"scatter_max", {r({3, 2}), rows, r({2, 2, 2})}},
+      {"scatter_min", {r({3, 2}), rows, r({2, 2, 2})}},
       {"scatter_upd", {r({4, 2}), rows, r({2, 2, 2})}},
       {"additive_mask", {r({2, 3}), r({}), ints({3})}},
   };
-  for (const int64_t mode : {0, 1}) {
+  for (const int64_t mode : {0, 1, 3, 5}) {
     cases.push_back({"scatter_nd_update", {r({3, 3, 2}), rows, r({2, 2})}, iArgs({mode})});
     cases.push_back({"scatter_elements", {r({2, 4}), rows, r({2, 2})}, iArgs({1, mode})});
   }
@@ -216,7 +220,8 @@ Cases recurrentCases() {
     cases.push_back(
         {op, {r({3, 1, 2 * gates}), r({1, 2 * gates, 2})}, ops::RecurrentArgs{.reverse = true}.encode(), outputs});
   }
-  cases.push_back({"lstm_steps", {r({3, 2, 8}), r({1, 8, 2})}, ops::RecurrentArgs{.clip = 0.1, .clipsCell = true}.encode(), 3});
+  cases.push_back(
+      {"lstm_steps", {r({3, 2, 8}), r({1, 8, 2})}, ops::RecurrentArgs{.clip = 0.1, .clipsCell = true}.encode(), 3});
   for (const auto kind : {Relu, Affine, LeakyRelu, ThresholdedRelu, ScaledTanh, HardSigmoid, Elu, Softsign, Softplus}) {
     cases.push_back(
         {"rnn_steps", {r({3, 2, 3}), r({1, 3, 3})}, ops::RecurrentArgs{.functions = {{kind, 0.4, 0.7}}}.encode(), 2});

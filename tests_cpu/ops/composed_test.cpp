@@ -28,7 +28,8 @@ TEST(ComposedOps, RunEagerlyIntoMemoryOfTheirOwn) {
   ops::DeclarableOp(ops::opNamed("rsub_scalar")).execute({&x}, {&result}, {.tArgs = {10}});
   EXPECT_ARRAY_EQ(result, array({2, 2}, {9, 8, 7, 6}));
   EXPECT_ARRAY_EQ(call("broadcastadd", {x, array({2}, {10, 20})}, {.iArgs = {0}}), array({2, 2}, {11, 12, 23, 24}));
-  EXPECT_ARRAY_EQ(call("concat", {x, x, array<int>({}, {1})}, {.bArgs = {true}}), array({2, 4}, {1, 2, 1, 2, 3, 4, 3, 4}));
+  EXPECT_ARRAY_EQ(call("concat", {x, x, array<int>({}, {1})}, {.bArgs = {true}}),
+                  array({2, 4}, {1, 2, 1, 2, 3, 4, 3, 4}));
   EXPECT_FAILS(call("huber_loss", {x, x, x}, {.iArgs = {1}}), "huber_loss: float argument 0 is missing");
 }
 
@@ -58,17 +59,22 @@ TEST(ComposedOps, KeepTheirAccuracyAtTheEdges) {
 TEST(ComposedOps, SlopesMatchCentralDifferences) {
   const NDArray x = random({20}, DOUBLE);
   const auto at = [&](const char* op, double step) { return call(op, {call("add_scalar", {x}, {.tArgs = {step}})}); };
-  for (const auto& [op, slope] : {std::pair("tanh", "_tanhderivative"), {"sigmoid", "_sigmoidderivative"},
-                                  {"tan", "tanderivative"}, {"swish", "_swishderivative"}, {"mish", "_mishderivative"},
+  for (const auto& [op, slope] : {std::pair("tanh", "_tanhderivative"),
+                                  {"sigmoid", "_sigmoidderivative"},
+                                  {"tan", "tanderivative"},
+                                  {"swish", "_swishderivative"},
+                                  {"mish", "_mishderivative"},
                                   {"precise_gelu", "_precise_geluderivative"}}) {
-    EXPECT_ARRAY_NEAR(call(slope, {x}), call("div_scalar", {call("sub", {at(op, 1e-5), at(op, -1e-5)}), array({}, {2e-5F})}), 1e-6)
+    EXPECT_ARRAY_NEAR(call(slope, {x}),
+                      call("div_scalar", {call("sub", {at(op, 1e-5), at(op, -1e-5)}), array({}, {2e-5F})}), 1e-6)
         << op;
   }
 }
 
 TEST(ComposedOps, AttentionV2MasksLaterKeys) {
   const NDArray q = array({1, 2, 1}, {0, 0});
-  EXPECT_ARRAY_EQ(call("dot_product_attention_v2", {q, array({1, 2, 1}, {2, 4})}, {.bArgs = {true}}), array({1, 2, 1}, {2, 3}));
+  EXPECT_ARRAY_EQ(call("dot_product_attention_v2", {q, array({1, 2, 1}, {2, 4})}, {.bArgs = {true}}),
+                  array({1, 2, 1}, {2, 3}));
 }
 
 TEST(ComposedOps, DropoutKeepsTheMean) {
@@ -76,7 +82,8 @@ TEST(ComposedOps, DropoutKeepsTheMean) {
   const NDArray dropped = call("dropout", {ones}, {.iArgs = {3}, .tArgs = {0.25}});
   EXPECT_EQ(call("reduce_max", {dropped}).e<float>(0), 4);
   EXPECT_NEAR(call("reduce_mean", {dropped}).e<float>(0), 1, 0.03);
-  const NDArray counts = call("distribution_binomial", {array<int64_t>({1}, {10000})}, {.iArgs = {3}, .tArgs = {8, 0.25}});
+  const NDArray counts =
+      call("distribution_binomial", {array<int64_t>({1}, {10000})}, {.iArgs = {3}, .tArgs = {8, 0.25}});
   EXPECT_NEAR(call("var", {counts}).e<float>(0), 1.5, 0.1);
 }
 
@@ -92,7 +99,8 @@ TEST(StridedSlice, GoesBackwardsAndSkipsAxes) {
 
 TEST(Segments, RefuseIdsOutOfRange) {
   const NDArray x = array<int>({3}, {1, 2, 3});
-  EXPECT_ARRAY_EQ(call("unsorted_segment_sum", {x, array<int>({3}, {2, 0, 2})}, {.iArgs = {3}}), array<int>({3}, {2, 0, 4}));
+  EXPECT_ARRAY_EQ(call("unsorted_segment_sum", {x, array<int>({3}, {2, 0, 2})}, {.iArgs = {3}}),
+                  array<int>({3}, {2, 0, 4}));
   EXPECT_FAILS(call("unsorted_segment_sum", {x, array<int>({3}, {0, -1, 0})}, {.iArgs = {3}}), "out of range");
   EXPECT_FAILS(call("unsorted_segment_sum", {x, array<int>({3}, {0, 3, 0})}, {.iArgs = {3}}), "out of range");
 }
@@ -122,16 +130,27 @@ TEST(ThresholdEncoding, LosesNothing) {
 
 // The registry's own test skips ops that size their results themselves. Any other exception, or a crash, fails this.
 TEST(ComposedOps, RunOrRefuseOddCalls) {
-  const Arrays arrays{random({2, 2}), random({2, 2}), random({2}), random({1, 2, 2, 2}), random({2, 2, 2}), random({0, 2}),
-                      random({}), array<int64_t>({2}, {1, 0}), array<int>({}, {-1}), array<bool>({2}, {true, false}),
-                      strings({2}, {"a", "b"}), floatSequence({random({2})}), absent()};
+  const Arrays arrays{random({2, 2}),
+                      random({2, 2}),
+                      random({2}),
+                      random({1, 2, 2, 2}),
+                      random({2, 2, 2}),
+                      random({0, 2}),
+                      random({}),
+                      array<int64_t>({2}, {1, 0}),
+                      array<int>({}, {-1}),
+                      array<bool>({2}, {true, false}),
+                      strings({2}, {"a", "b"}),
+                      floatSequence({random({2})}),
+                      absent()};
   const Shape integers{0, 0, 1, 1, 1, 2, -1, 7, INT64_MIN, INT64_MAX};
   int ran = 0;
   for (const ops::OpDef* op : ops::allOps()) {
     for (int trial = 0; op->compute != nullptr && trial < 40; ++trial) {
       Arrays inputs(randomInt(op->minInputs, std::min(op->maxInputs, op->minInputs + 3)));
       for (NDArray& input : inputs) input = arrays[randomInt(0, trial % 2 == 0 ? 4 : std::ssize(arrays) - 1)];
-      ops::OpArgs args{.iArgs = Shape(randomInt(0, 2) * randomInt(0, 6)), .tArgs = {0.5, 1, 2, 3}, .bArgs = {trial % 3 == 0}};
+      ops::OpArgs args{
+          .iArgs = Shape(randomInt(0, 2) * randomInt(0, 6)), .tArgs = {0.5, 1, 2, 3}, .bArgs = {trial % 3 == 0}};
       for (int64_t& value : args.iArgs) value = integers[randomInt(0, std::ssize(integers) - 1)];
       try {
         ran += evaluateAll(*op, inputs, args, {}).empty() ? 0 : 1;

@@ -53,7 +53,9 @@ LISTS = {
     "steps",
     "strides",
 }
-FLAG = re.compile(r"(transpose|has|use)[A-Z]\w*|exclusive|reverse|full|vectors|channels(Last|First)|keepDims|scaled|training|with[A-Z]\w*")
+FLAG = re.compile(
+    r"(transpose|has|use)[A-Z]\w*|exclusive|reverse|full|vectors|channels(Last|First)|keepDims|scaled|training|with[A-Z]\w*"
+)
 # Java's words, and the names that the generated classes use themselves.
 RESERVED = re.compile(
     "args|assert|boolean|break|byte|case|catch|char|class|const|continue|default|do|double|else|enum|final|float|for|if"

@@ -2,8 +2,8 @@
 
 // Every op family. Code that needs one family compiles faster with that header alone.
 #include "ops/declarable/assembly.h"
-#include "ops/declarable/backward.h"
 #include "ops/declarable/assertion.h"
+#include "ops/declarable/backward.h"
 #include "ops/declarable/compression.h"
 #include "ops/declarable/control.h"
 #include "ops/declarable/convolution.h"

@@ -20,7 +20,8 @@ void add(Guards& guards, const Guard& guard) {
 }
 
 void dropPredicate(Guards& guards, ValueIndex predicate) {
-  std::erase_if(guards, [&](const Guard& guard) { return guard.subject == predicate && guard.kind != Guard::Kind::Frame; });
+  std::erase_if(guards,
+                [&](const Guard& guard) { return guard.subject == predicate && guard.kind != Guard::Kind::Frame; });
 }
 
 Guard opposite(const Guard& guard) {
@@ -49,7 +50,8 @@ class Analysis {
     }
     // A stored value may wait too, which is how a constant is tied to a branch.
     for (ValueIndex value = 0; value < std::ssize(graph_.values); ++value) {
-      if (graph_.values[value].node == kNone) units_.push_back({.outputs = {value}, .after = graph_.values[value].after});
+      if (graph_.values[value].node == kNone)
+        units_.push_back({.outputs = {value}, .after = graph_.values[value].after});
     }
     return sorted();
   }
@@ -83,7 +85,8 @@ class Analysis {
     loop.unit.inputs.push_back(enter.inputs[0]);
     loop.unit.after.insert(loop.unit.after.end(), enter.after.begin(), enter.after.end());
     loop.nexts.push_back(eitherFrom(merge, "next_iteration")->inputs[0]);
-    units_.push_back({.kind = Kind::Carried, .node = &merge, .outputs = {merge.outputs[0]}, .guards = {loop.unit.frame}});
+    units_.push_back(
+        {.kind = Kind::Carried, .node = &merge, .outputs = {merge.outputs[0]}, .guards = {loop.unit.frame}});
   }
 
   bool addExit(const FlatNode& exit) {
@@ -99,7 +102,8 @@ class Analysis {
 
   void addUnit(const FlatNode& node) {
     Unit unit{.node = &node, .inputs = node.inputs, .outputs = node.outputs, .after = node.after};
-    std::erase_if(unit.after, [&](ValueIndex value) { return graph_.values[value].node == &node - graph_.nodes.data(); });
+    std::erase_if(unit.after,
+                  [&](ValueIndex value) { return graph_.values[value].node == &node - graph_.nodes.data(); });
     const size_t inputs = node.inputs.size();
     if (node.op == "exit" && inputs == 1 && addExit(node)) return;
     if (node.op == "merge" && inputs == 2) {

@@ -159,7 +159,8 @@ class Decoder {
           !byId_.emplace(Id{stored.id()->node(), stored.id()->output()}, index).second) {
         throw badFile("another variable has its name or its id");
       }
-      if (stored.kind() < 0 || value.kind > Kind::Placeholder) throw unsupported("it is a sequence, or of a later kind");
+      if (stored.kind() < 0 || value.kind > Kind::Placeholder)
+        throw unsupported("it is a sequence, or of a later kind");
       if (value.kind == Kind::Result) return;
       append(value.shape, stored.shape());
       if (stored.value() != nullptr) value.contents = decodeArray(*stored.value(), value.type);
@@ -179,7 +180,8 @@ class Decoder {
     append(node.args.tArgs, stored.floats());
     append(node.args.bArgs, stored.bools());
     append(node.axes, stored.axes());
-    for (const int8_t number : each(stored.types())) node.args.dArgs.push_back(typeOf(number).value_or(DataType::FLOAT32));
+    for (const int8_t number : each(stored.types()))
+      node.args.dArgs.push_back(typeOf(number).value_or(DataType::FLOAT32));
     if (stored.scalar() != nullptr) node.scalar = decodeArray(*stored.scalar(), std::nullopt);
     for (const fb::Property* property : each(stored.properties())) {
       SmallVector<int64_t>& values = node.properties[text(property->name())];

@@ -63,7 +63,10 @@ graph::InputType placeholderType(const FlatValue& value) {
 class Importer {
  public:
   explicit Importer(const FlatGraph& file)
-      : file_(file), flow_(analyse(file)), constants_(file.values.size()), steps_(1000 * (std::ssize(file.values) + 100)) {}
+      : file_(file),
+        flow_(analyse(file)),
+        constants_(file.values.size()),
+        steps_(1000 * (std::ssize(file.values) + 100)) {}
 
   Graph run() && {
     const ValueIndices outputs = defaultOutputs(file_, flow_);

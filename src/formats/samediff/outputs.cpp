@@ -52,8 +52,9 @@ Marks trainingValues(const FlatGraph& graph, const Dataflow& flow) {
 }
 
 bool givesAResult(const Unit& unit) {
-  constexpr std::string_view kOnlyEffects[] = {"noop",          "Assert",           "switch",        "create_list",
-                                               "tensorarrayv3", "tensorarrayclosev3", "tensorarraywritev3", "scatter_list"};
+  constexpr std::string_view kOnlyEffects[] = {
+      "noop",        "Assert", "switch", "create_list", "tensorarrayv3", "tensorarrayclosev3", "tensorarraywritev3",
+      "scatter_list"};
   return unit.guards.empty() && std::ranges::count(kOnlyEffects, unit.node->op) == 0;
 }
 

@@ -96,7 +96,8 @@ class Translation {
     const NDArray scalar = operand->reshape({});
     keepInputs(1);
     args_ = {};
-    isArgument ? args_.tArgs.push_back(scalar.e<double>(0)) : addInput(scalar.cast(types_[0].value_or(scalar.dataType())));
+    isArgument ? args_.tArgs.push_back(scalar.e<double>(0))
+               : addInput(scalar.cast(types_[0].value_or(scalar.dataType())));
   }
 
   void readReduction() {
@@ -143,10 +144,12 @@ class Translation {
   bool takesOneType() const {
     return node_.family == Family::Scalar || node_.family == Family::ScalarBool ||
            (op_ == "concat" && !args_.b(0, false)) ||
-           isAmong(op_, {"add", "subtract", "multiply", "divide", "realdiv", "reversesubtract", "reversedivide",
-                         "divide_no_nan", "floordiv", "floormod", "mod", "truncatediv", "squaredsubtract", "maximum",
-                         "minimum", "equals", "not_equals", "less", "less_equal", "greater", "greater_equal", "stack",
-                         "range", "mergeadd", "matmul", "mmul", "max_pairwise", "min_pairwise"});
+           isAmong(
+               op_,
+               {"add",           "subtract", "multiply",   "divide", "realdiv",     "reversesubtract", "reversedivide",
+                "divide_no_nan", "floordiv", "floormod",   "mod",    "truncatediv", "squaredsubtract", "maximum",
+                "minimum",       "equals",   "not_equals", "less",   "less_equal",  "greater",         "greater_equal",
+                "stack",         "range",    "mergeadd",   "matmul", "mmul",        "max_pairwise",    "min_pairwise"});
   }
 
   // ND4J computes with mixed types, where our ops take one. Gives that type.
@@ -195,7 +198,8 @@ std::vector<ValueId> translate(const FlatGraph& file, const FlatNode& node, grap
 }
 
 void orderTensorArrays(FlatGraph& file) {
-  // Each array's latest state, under each value that stands for the array. Java's nodes are in the order of their making.
+  // Each array's latest state, under each value that stands for the array. Java's nodes are in the order of their
+  // making.
   std::map<ValueIndex, ValueIndex> arrayOf;
   std::map<ValueIndex, ValueIndex> latest;
   for (FlatNode& node : file.nodes) {

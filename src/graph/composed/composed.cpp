@@ -189,7 +189,8 @@ std::vector<Term> Use::callAll(std::string_view op, const std::vector<Term>& inp
   for (const Term& input : inputs) ids.push_back(input.id());
   while (!ids.empty() && ids.back() == kNoValue) ids.pop_back();
   std::vector<Term> results;
-  for (const ValueId id : sink_.emitAll(ops::opNamed(op), std::move(ids), opArgs, count)) results.emplace_back(sink_, id);
+  for (const ValueId id : sink_.emitAll(ops::opNamed(op), std::move(ids), opArgs, count))
+    results.emplace_back(sink_, id);
   return results;
 }
 

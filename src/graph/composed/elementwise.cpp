@@ -91,23 +91,23 @@ Term fold(const Use& u, const ops::OpDef& op) {
 Term operand(const Use& u) { return u.number(1, 0, 0, u[0]); }
 Term matches(const Use& u) { return meetsCondition(u[0], u.args.t(0), u.args.t(2), u.args.t(3)); }
 
-#define SD_UNARY(NAME, MEANING, FORMULA) \
-  {NAME, "x: " MEANING, 1, 1, [](const Use& u) -> Results {  \
-     const Term x = u[0];                \
-     return FORMULA;                     \
+#define SD_UNARY(NAME, MEANING, FORMULA)                    \
+  {NAME, "x: " MEANING, 1, 1, [](const Use& u) -> Results { \
+     const Term x = u[0];                                   \
+     return FORMULA;                                        \
    }}
-#define SD_BINARY(NAME, MEANING, FORMULA) \
+#define SD_BINARY(NAME, MEANING, FORMULA)                      \
   {NAME, "x, y: " MEANING, 2, 2, [](const Use& u) -> Results { \
-     const Term x = u[0];                 \
-     const Term y = u[1];                 \
-     return FORMULA;                      \
+     const Term x = u[0];                                      \
+     const Term y = u[1];                                      \
+     return FORMULA;                                           \
    }}
 // The operand is an input or a float argument.
-#define SD_WITH_SCALAR(NAME, MEANING, FORMULA)                     \
+#define SD_WITH_SCALAR(NAME, MEANING, FORMULA)                           \
   {NAME, "x, s?: " MEANING ". T: s", 1, 2, [](const Use& u) -> Results { \
-     const Term x = u[0];                                          \
-     const Term s = operand(u);                                    \
-     return FORMULA;                                               \
+     const Term x = u[0];                                                \
+     const Term s = operand(u);                                          \
+     return FORMULA;                                                     \
    }}
 
 // clang-format off

@@ -43,7 +43,8 @@ Results tensorProduct(const Use& u) {
   if (std::ssize(all) != 2 * count + 2 || all[count + 1] != count) throw badArgument("{} are not two equal lists", all);
   const Contracted a(u[0], u.vector({all.begin() + 1, all.begin() + 1 + count}));
   const Contracted b(u[1], u.vector({all.begin() + 2 + count, all.end()}));
-  return a.matrix.apply<ops::matmul>({b.matrix}, ops::MatmulArgs{.transposeY = true}.encode()).reshape({a.kept, b.kept});
+  return a.matrix.apply<ops::matmul>({b.matrix}, ops::MatmulArgs{.transposeY = true}.encode())
+      .reshape({a.kept, b.kept});
 }
 
 // The results start as zeros, so the betas change nothing.
@@ -110,7 +111,9 @@ Results resizeImage(const Use& u, ops::Interpolation mode) {
   const auto centres = mode == ops::Interpolation::Nearest ? TfNearest : HalfPixel;
   return resized(u[0], u.integers(1),
                  {.mode = mode,
-                  .coordinates = corners ? AlignCorners : u.args.b(1, false) ? centres : Asymmetric,
+                  .coordinates = corners              ? AlignCorners
+                                 : u.args.b(1, false) ? centres
+                                                      : Asymmetric,
                   .rounding = corners ? ResizeArgs::Rounding::HalfUp : ResizeArgs::Rounding::Down,
                   .axes = {-3, -2}});
 }

@@ -64,12 +64,11 @@ Results sparseCrossEntropy(const Use& u) {
 }
 
 // p is the prediction, and y the label.
-#define SD_LOSS(NAME, MEANING, ARGUMENTS, FORMULA)                                        \
-  {NAME, "predictions, weights, labels: " MEANING ". I: reduction" ARGUMENTS, 3, 3, \
-   [](const Use& u) -> Results {                                                          \
-     const Term p = u[0];                                                                 \
-     const Term y = u[2].castLike(p);                                                     \
-     return weighted(u, FORMULA);                                                         \
+#define SD_LOSS(NAME, MEANING, ARGUMENTS, FORMULA)                                                                \
+  {NAME, "predictions, weights, labels: " MEANING ". I: reduction" ARGUMENTS, 3, 3, [](const Use& u) -> Results { \
+     const Term p = u[0];                                                                                         \
+     const Term y = u[2].castLike(p);                                                                             \
+     return weighted(u, FORMULA);                                                                                 \
    }}
 
 // clang-format off

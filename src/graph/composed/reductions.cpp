@@ -17,7 +17,8 @@ using enum DataType;
 class Axes {
  public:
   /// The axes are the input at `position`, or else the integer arguments.
-  explicit Axes(const Use& u, size_t position = 1) : input_(u.optional(position)), args_(ops::ReduceArgs::from(u.args)) {}
+  explicit Axes(const Use& u, size_t position = 1)
+      : input_(u.optional(position)), args_(ops::ReduceArgs::from(u.args)) {}
 
   Axes keeping(bool keepDims = true) const {
     Axes copy = *this;
@@ -120,11 +121,10 @@ Term isMax(const Use& u) {
 #define SD_SEARCH(NAME, MEANING, FORMULA)                                                   \
   {NAME, "x, axes?: " MEANING ". I: axes. T: value, epsilon, condition. B: keepDims", 1, 2, \
    [](const Use& u) -> Results { return FORMULA; }}
-#define SD_SPREAD(NAME, MEANING, CORRECTED, FORMULA)                              \
-  {NAME, "x, axes?: " MEANING ". I: axes. B: keepDims, corrected = " #CORRECTED, 1, 2, \
-   [](const Use& u) -> Results {                                                  \
-     const Term v = varianceOf(u, CORRECTED);                                     \
-     return FORMULA;                                                              \
+#define SD_SPREAD(NAME, MEANING, CORRECTED, FORMULA)                                                                 \
+  {NAME, "x, axes?: " MEANING ". I: axes. B: keepDims, corrected = " #CORRECTED, 1, 2, [](const Use& u) -> Results { \
+     const Term v = varianceOf(u, CORRECTED);                                                                        \
+     return FORMULA;                                                                                                 \
    }}
 
 // clang-format off

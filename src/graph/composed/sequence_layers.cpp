@@ -74,11 +74,16 @@ Results lstmLayer(const Use& u) {
   // Going only backwards, libnd4j takes a shorter sequence to lie at the end of the time axis.
   const auto flipped = [&](Term t) { return way == kBackward && lengths ? u.call("reverse", {t}, {.iArgs = {0}}) : t; };
   const Term::Integers order{0, 3, 1, 2};
-  const std::vector<Term> steps = weights.weighted(flipped(x), u[1], bias, order).applyAll(
-      ops::lstm_steps::kDef, 3,
-      {weights.recurrent(u[2], order), {}, lengths ? lengths.cast(DataType::INT32) : lengths, state(hidden), state(cell),
-       weights.perDirection(peepholes, {0, 2, 1})},
-      lstmArgs(u.args, weights.directions, way == kBackward && !lengths).encode());
+  const std::vector<Term> steps =
+      weights.weighted(flipped(x), u[1], bias, order)
+          .applyAll(ops::lstm_steps::kDef, 3,
+                    {weights.recurrent(u[2], order),
+                     {},
+                     lengths ? lengths.cast(DataType::INT32) : lengths,
+                     state(hidden),
+                     state(cell),
+                     weights.perDirection(peepholes, {0, 2, 1})},
+                    lstmArgs(u.args, weights.directions, way == kBackward && !lengths).encode());
 
   Term y = way == kSummed   ? steps[0].at(1, 0) + steps[0].at(1, 1)
            : way == kJoined ? steps[0].at(1, 0).concat({steps[0].at(1, 1)}, -1)
@@ -98,8 +103,10 @@ Results gru(const Use& u) {
   const GateWeights weights{1, u[3].size(0)};
   const Term::Integers order{1, 0, 2};
   const Term x = weights.weighted(u[0], u[2], u[4], order);
-  return x.applyAll(ops::gru_steps::kDef, 2, {weights.recurrent(u[3], order), {}, {}, u[1].expand({0})},
- ops::RecurrentArgs{.variant = true}.encode())[0].squeeze({1});
+  return x
+      .applyAll(ops::gru_steps::kDef, 2, {weights.recurrent(u[3], order), {}, {}, u[1].expand({0})},
+                ops::RecurrentArgs{.variant = true}.encode())[0]
+      .squeeze({1});
 }
 
 Results gruCell(const Use& u) {
@@ -115,7 +122,8 @@ Term penalty(Term allowed, Term like) { return allowed.cast(DataType::BOOL).choo
 Results attend(const ops::OpArgs& args, Term q, Term k, Term v, Term keyMask) {
   Term queries = swapLastTwo(q);
   if (args.i(0, 1) != 0) queries = queries * q.size(-2).castLike(q).apply<ops::rsqrt>();
-  const Term mask = keyMask ? penalty(keyMask, q).reshape({keyMask.size(0), q.sizes(1, -1) * 0 + 1, keyMask.size(1)}) : keyMask;
+  const Term mask =
+      keyMask ? penalty(keyMask, q).reshape({keyMask.size(0), q.sizes(1, -1) * 0 + 1, keyMask.size(1)}) : keyMask;
   if (args.i(1, 0) == 0) return swapLastTwo(queries.apply<ops::attention>({k, swapLastTwo(v), mask}));
   const Term weights = swapLastTwo((mask ? product(queries, k) + mask : product(queries, k)).apply<ops::softmax>());
   return {product(v, weights), weights};

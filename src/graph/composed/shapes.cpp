@@ -60,7 +60,8 @@ Results repeat(const Use& u) {
 
 Results flatten(const Use& u) {
   std::vector<Term> parts;
-  for (size_t i = 0; i < u.count(); ++i) parts.push_back((u.args.i(0, 'c') == 'f' ? reversed(u[i]) : u[i]).reshape({-1}));
+  for (size_t i = 0; i < u.count(); ++i)
+    parts.push_back((u.args.i(0, 'c') == 'f' ? reversed(u[i]) : u[i]).reshape({-1}));
   return u.call("concat", parts);
 }
 
@@ -69,7 +70,8 @@ Results oneHot(const Use& u) {
   const Term depth = u.args.iArgs.size() > 1 ? u.vector({u.args.i(1)}) : u[1].cast(INT64);
   const Term indices = u[0].cast(INT64).expand({axis});
   const Term like = u.optional(2) && u.args.dArgs.empty() ? u[2] : u.scalar(0, u.args.d(0, FLOAT32));
-  return indices.equals(depth.count().alongAxis(axis, indices)).choose(u.number(2, 0, 1, like), u.number(3, 1, 0, like));
+  return indices.equals(depth.count().alongAxis(axis, indices))
+      .choose(u.number(2, 0, 1, like), u.number(3, 1, 0, like));
 }
 
 Results sequenceMask(const Use& u) {
@@ -99,7 +101,9 @@ Results eye(const Use& u) {
   // An order's marker may come first.
   const size_t first = u.args.i(0, 0) < 0 ? 1 : 0;
   const Term rows = u.optional(0) ? u.integers(0) : u.vector({u.args.i(first)});
-  const Term columns = u.optional(1) ? u.integers(1) : u.optional(0) ? rows : u.vector({u.args.i(first + 1, u.args.i(first))});
+  const Term columns = u.optional(1)   ? u.integers(1)
+                       : u.optional(0) ? rows
+                                       : u.vector({u.args.i(first + 1, u.args.i(first))});
   const DataType type = dataTypeFromNumber(convertElement<int64_t>(u.args.t(0, static_cast<int>(FLOAT32))));
   return identityOf(rows, columns).cast(u.args.d(0, type)).broadcastTo({u.integers(2, first + 2), rows, columns});
 }
@@ -112,7 +116,9 @@ Results diag(const Use& u) {
 Term diagonal(Term x) {
   constexpr int64_t kRest = ops::RelabelArgs::kEllipsis;
   const Term side = x.size(-1).min(x.size(-2));
-  return x.slice(-1, 0, side).slice(-2, 0, side).apply<ops::relabel>({}, ops::RelabelArgs{{kRest, 0, 0}, {kRest, 0}}.encode());
+  return x.slice(-1, 0, side)
+      .slice(-2, 0, side)
+      .apply<ops::relabel>({}, ops::RelabelArgs{{kRest, 0, 0}, {kRest, 0}}.encode());
 }
 
 Results where(const Use& u) {
@@ -129,14 +135,17 @@ class Segments {
  public:
   /// Sorted ids end with the last segment; otherwise an input or an argument gives their number.
   Segments(const Use& u, bool sorted) : u_(u), x_(u[0]), ids_(u[1].cast(INT64)) {
-    count_ = sorted ? (ids_.reduce<ops::reduce_max>() + 1).max(ids_.scalar(0)).reshape({1})
-                    : u.optional(2) ? u.integers(2) : u.vector({u.args.i(0)});
+    count_ = sorted          ? (ids_.reduce<ops::reduce_max>() + 1).max(ids_.scalar(0)).reshape({1})
+             : u.optional(2) ? u.integers(2)
+                             : u.vector({u.args.i(0)});
     // Scatters would count a negative id from the end.
     ids_ = (ids_ < 0).choose(ids_ - count_, ids_);
     shape_ = count_.concat({x_.sizes().slice(0, ids_.sizes().sizes())}, 0);
   }
 
-  Term fold(std::string_view scatterOp, Term start) const { return u_.call(scatterOp, {start.fill({shape_}), ids_, x_}); }
+  Term fold(std::string_view scatterOp, Term start) const {
+    return u_.call(scatterOp, {start.fill({shape_}), ids_, x_});
+  }
   Term sum() const { return fold("scatter_add", x_.scalar(0)); }
   Term product() const { return fold("scatter_mul", x_.scalar(1)); }
   Term mean() const { return sum() / sizes().max(x_.scalar(1)); }
@@ -161,11 +170,13 @@ class Segments {
   Term shape_;
 };
 
-#define SD_SEGMENTS(NAME, MEANING, SORTED, UNSORTED)                                                              \
-  {"segment_" NAME, "x, ids: " MEANING " of the rows with each id, up to the highest", 2, 2,                      \
-   [](const Use& u) -> Results { return Segments(u, true).SORTED; }},                                             \
-  {"unsorted_segment_" NAME, "x, ids, segments?: " MEANING " of the rows with each id. I: segments", 2, 3,        \
-   [](const Use& u) -> Results { return Segments(u, false).UNSORTED; }}
+#define SD_SEGMENTS(NAME, MEANING, SORTED, UNSORTED)                                                        \
+  {"segment_" NAME, "x, ids: " MEANING " of the rows with each id, up to the highest", 2, 2,                \
+   [](const Use& u) -> Results { return Segments(u, true).SORTED; }},                                       \
+  {                                                                                                         \
+    "unsorted_segment_" NAME, "x, ids, segments?: " MEANING " of the rows with each id. I: segments", 2, 3, \
+        [](const Use& u) -> Results { return Segments(u, false).UNSORTED; }                                 \
+  }
 
 // clang-format off
 constexpr ComposedOp kOps[] = {
@@ -261,8 +272,9 @@ const ComposedOp* rareFormOf(const ops::OpDef& op, const ops::OpArgs& args, size
   static constexpr ComposedOp kConcat{"concat", "", 2, kAnyNumber, concatOnLastInput};
   static constexpr ComposedOp kSplit{"split", "", 2, 2, splitOnInput};
   static constexpr ComposedOp kSplitV{"split_v", "", 3, 3, [](const Use& u) -> Results {
-    return u[0].applyAll(ops::split_v::kDef, u.outputs, {u[1]}, {.iArgs = {u.integer(2)}});
-  }};
+                                        return u[0].applyAll(ops::split_v::kDef, u.outputs, {u[1]},
+                                                             {.iArgs = {u.integer(2)}});
+                                      }};
   static constexpr ComposedOp kGather{"gather", "", 1, 3, gatherOtherwise};
   static constexpr ComposedOp kPrelu{"prelu", "", 2, 2, preluOnSharedAxes};
   if (&op == &ops::concat::kDef && args.b(0, false)) return &kConcat;

@@ -98,9 +98,10 @@ void fill(Backward& g) {
   if (g.wants(1)) g.dy().reduce<ops::reduce_sum>().castLike(g.input(1)).reshape({g.input(1).sizes()}).output(1);
 }
 
-// `read` is the op that takes from an array what the scatter updates.
-void scatter(Backward& g, ScatterMode mode, FunctionRef<Term(Term)> read) {
+// `read` takes from an array what the scatter updates, and `add` adds to it there.
+void scatter(Backward& g, ScatterMode mode, FunctionRef<Term(Term)> read, FunctionRef<Term(Term, Term)> add) {
   const Term updates = g.input(2);
+  const auto at = [&](Term x) { return read(x).reshape({updates.sizes()}); };
   if (mode == ScatterMode::Replace) {
     // Of repeated indices, only the last update counts.
     const Term x = g.input(0);
@@ -108,25 +109,48 @@ void scatter(Backward& g, ScatterMode mode, FunctionRef<Term(Term)> read) {
     where(winners.equals(winners.scalar(0)), g.dy()).output(0);
     return sumAt(winners, g.dy(), updates).output(2);
   }
-  if (mode != ScatterMode::Add && mode != ScatterMode::Subtract) {
-    throw unsupported("this op has a gradient only where it replaces, adds or subtracts");
+  if (mode == ScatterMode::Maximum || mode == ScatterMode::Minimum) {
+    // Equal winners share.
+    const Term keeps = g.input(0).equals(g.result()).castLike(updates);
+    const Term wins = updates.equals(at(g.result())).castLike(updates);
+    const Term share = g.dy() / add(keeps, wins);
+    (keeps * share).output(0);
+    return (wins * at(share)).output(2);
+  }
+  if (mode == ScatterMode::Multiply || mode == ScatterMode::Divide) {
+    g.reapply(g.dy(), {g.input(1), updates}).output(0);
+    if (mode == ScatterMode::Divide) return (0 - at(g.dy() * g.result()) / updates).output(2);
+    // The product of the other factors, which is zero if one of those is.
+    const Term zeros = updates.equals(updates.scalar(0)).castLike(updates);
+    const Term others = at(g.dy() * g.reapply(g.input(0), {g.input(1), updates + zeros})) / (updates + zeros);
+    return where(at(add(zerosLike(g.dy()), zeros)).equals(zeros), others).output(2);
   }
   g.dy().output(0);
-  (mode == ScatterMode::Add ? read(g.dy()) : 0 - read(g.dy())).reshape({updates.sizes()}).output(2);
+  (mode == ScatterMode::Add ? at(g.dy()) : 0 - at(g.dy())).output(2);
 }
 
 template <ScatterMode kMode>
 void scatterRows(Backward& g) {
-  scatter(g, kMode, [&](Term dy) { return dy.gather(g.input(1)); });
+  scatter(
+      g, kMode, [&](Term dy) { return dy.gather(g.input(1)); },
+      [&](Term x, Term more) { return x.apply<ops::scatter_add>({g.input(1), more}); });
 }
 
+constexpr auto kAdd = static_cast<int64_t>(ScatterMode::Add);
+
 void scatterSlices(Backward& g) {
-  scatter(g, ScatterMode(g.args().i(0, 0)), [&](Term dy) { return dy.apply<ops::gather_nd>({g.input(1)}); });
+  scatter(
+      g, ScatterMode(g.args().i(0, 0)), [&](Term dy) { return dy.apply<ops::gather_nd>({g.input(1)}); },
+      [&](Term x, Term more) { return x.apply<ops::scatter_nd_update>({g.input(1), more}, {.iArgs = {kAdd}}); });
 }
 
 void scatterElements(Backward& g) {
-  scatter(g, ScatterMode(g.args().i(1, 0)),
-          [&](Term dy) { return dy.apply<ops::gather_elements>({g.input(1)}, {.iArgs = {g.args().i(0, 0)}}); });
+  scatter(
+      g, ScatterMode(g.args().i(1, 0)),
+      [&](Term dy) { return dy.apply<ops::gather_elements>({g.input(1)}, {.iArgs = {g.args().i(0, 0)}}); },
+      [&](Term x, Term more) {
+        return x.apply<ops::scatter_elements>({g.input(1), more}, {.iArgs = {g.args().i(0, 0), kAdd}});
+      });
 }
 
 void imageToColumns(Backward& g) {
@@ -164,6 +188,10 @@ constexpr GradientRule kRules[] = {
     {&ops::scatter_upd::kDef, scatterRows<ScatterMode::Replace>},
     {&ops::scatter_add::kDef, scatterRows<ScatterMode::Add>},
     {&ops::scatter_sub::kDef, scatterRows<ScatterMode::Subtract>},
+    {&ops::scatter_mul::kDef, scatterRows<ScatterMode::Multiply>},
+    {&ops::scatter_div::kDef, scatterRows<ScatterMode::Divide>},
+    {&ops::scatter_max::kDef, scatterRows<ScatterMode::Maximum>},
+    {&ops::scatter_min::kDef, scatterRows<ScatterMode::Minimum>},
     {&ops::scatter_nd_update::kDef, scatterSlices},
     {&ops::scatter_elements::kDef, scatterElements},
     {&ops::additive_mask::kDef, additiveMask},

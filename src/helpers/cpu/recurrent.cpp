@@ -116,7 +116,8 @@ class Recurrent {
         float* h = hidden + r * units;
         if (p_.gates == 1) routines_.rnnStep(inputOf(r), sums, units, h);
         if (p_.gates == 3) routines_.gruStep(inputOf(r), sums, units, p_.variant, h);
-        if (p_.gates == 4) routines_.lstmStep(inputOf(r), sums, units, peepholes, h, run.output<float>(2) + (first + r) * units);
+        if (p_.gates == 4)
+          routines_.lstmStep(inputOf(r), sums, units, peepholes, h, run.output<float>(2) + (first + r) * units);
         std::copy_n(h, units, y);
       }
     }

@@ -111,8 +111,9 @@ struct Step {
         const Gate& candidate = gates[3 * n + u];
         dx[n + u] = gradient * functions[2](inner[u]) * gates[n + u].slope;
         const bool isClipped = p.clip > 0 && p.clipsCell && std::abs(inner[u]) == p.clip;
-        const double cell = isClipped ? 0 :
-            dc[u] + gradient * gates[n + u].value * slopeOf(functions[2], inner[u]) + dx[n + u] * peepholes[n + u];
+        const double cell = isClipped ? 0
+                                      : dc[u] + gradient * gates[n + u].value * slopeOf(functions[2], inner[u]) +
+                                            dx[n + u] * peepholes[n + u];
         dx[u] = cell * (candidate.value - (p.variant ? c[u] : 0)) * first.slope;
         dx[2 * n + u] = cell * c[u] * gates[2 * n + u].slope;
         dx[3 * n + u] = cell * first.value * candidate.slope;

@@ -44,7 +44,8 @@ void findEntries(std::span<const T> values, T threshold, size_t most, std::vecto
 
 Arrays encode(const OpCall& call, const KernelOptions& options) {
   const NDArray& x = call.value(0);
-  const auto length = static_cast<size_t>(inRange(floatInput(call, 0).length(), 0, INT32_MAX, "the number of elements"));
+  const auto length =
+      static_cast<size_t>(inRange(floatInput(call, 0).length(), 0, INT32_MAX, "the number of elements"));
   const auto threshold = static_cast<float>(call.args.t(0));
   if (!std::isnormal(threshold) || threshold < 0) throw badArgument("the threshold must be above 0, not {}", threshold);
   const size_t most = kHeaderLength + inRange(call.args.i(0, INT32_MAX), 0, INT32_MAX, "the most entries");
@@ -65,8 +66,10 @@ Arrays decode(const OpCall& call, const KernelOptions& options) {
   const std::span<const int32_t> code(call.value(1).bufferAsT<int32_t>(), call.input(1).length());
   if (code.size() < kHeaderLength || code[kFormat] != 0) throw badArgument("input 1 is not a threshold code");
   if (code[kLength] != length) throw badShape("the code is for {} elements, not {}", code[kLength], length);
-  const int64_t entries = inRange(code[kEntries], 0, std::ssize(code) - int64_t{kHeaderLength}, "the number of entries");
-  return {applied(call.value(0), code.subspan(kHeaderLength, entries), std::bit_cast<float>(code[kThreshold]), options)};
+  const int64_t entries =
+      inRange(code[kEntries], 0, std::ssize(code) - int64_t{kHeaderLength}, "the number of entries");
+  return {
+      applied(call.value(0), code.subspan(kHeaderLength, entries), std::bit_cast<float>(code[kThreshold]), options)};
 }
 
 }  // namespace

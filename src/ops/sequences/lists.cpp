@@ -126,7 +126,8 @@ constexpr OpDef define(std::string_view name, std::string_view summary, int inpu
 const OpDef create_list::kDef = define("create_list", "size?: a list of unwritten places, and its flow", 0, create);
 const OpDef write_list::kDef = define("write_list", "list, index, value: the list with that place written", 3, write);
 const OpDef read_list::kDef = define("read_list", "list, index: that item", 2, read);
-const OpDef scatter_list::kDef = define("scatter_list", "list, indices, values: the list with rows written", 3, scatter);
+const OpDef scatter_list::kDef =
+    define("scatter_list", "list, indices, values: the list with rows written", 3, scatter);
 const OpDef gather_list::kDef = define("gather_list", "list, indices: those items, stacked", 2, gatherItems);
 const OpDef split_list::kDef = define("split_list", "list, values, lengths: a list of blocks of rows", 3, splitRows);
 const OpDef concat_list::kDef = define("concat_list", "list: its items, joined along their first axis", 1, concatItems);

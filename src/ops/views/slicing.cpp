@@ -203,7 +203,8 @@ const OpDef slice::kDef = defineSlice<sliceBySizes>("slice", "x, begins?, sizes?
 const OpDef slice_axes::kDef = defineSlice<sliceByEnds>(
     "slice_axes", "x, starts?, ends?, axes?, steps?: Python's slices on some axes. I: starts, ends, axes, steps", 5);
 const OpDef strided_slice::kDef = defineSlice<sliceByMasks>(
-    "strided_slice", "x, begins?, ends?, strides?: TensorFlow's slices. I: five masks, then begins, ends and strides", 4);
+    "strided_slice", "x, begins?, ends?, strides?: TensorFlow's slices. I: five masks, then begins, ends and strides",
+    4);
 const OpDef split::kDef = defineSplit<equalParts>("split", "x: cut into equal parts. I: parts, axis = 0", 1);
 const OpDef split_v::kDef =
     defineSplit<givenParts>("split_v", "x, sizes?: cut into parts of given sizes. I: axis = 0, sizes", 2);

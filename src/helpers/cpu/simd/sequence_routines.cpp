@@ -40,7 +40,8 @@ HWY_FLATTEN void gruStep(const float* x, const float* recalled, int64_t units, b
   });
 }
 
-HWY_FLATTEN void lstmStep(const float* x, const float* recalled, int64_t units, const float* peepholes, float* h, float* c) {
+HWY_FLATTEN void lstmStep(const float* x, const float* recalled, int64_t units, const float* peepholes, float* h,
+                          float* c) {
   forUnits(x, recalled, units, [&](auto gate, auto read, auto write) HWY_ATTR {
     const auto open = [&](int64_t g, Floats seen) HWY_ATTR {
       return sigmoid(peepholes == nullptr ? gate(g) : hn::MulAdd(read(peepholes + g * units), seen, gate(g)));

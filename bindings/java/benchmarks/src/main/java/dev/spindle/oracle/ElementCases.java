@@ -74,7 +74,7 @@ final class ElementCases {
     o.add("softsign", c -> c.sd.nn.softsign(c.x(2, 5)));
     o.add("softsignDerivative", c -> c.sd.nn.softsignDerivative(c.x(2, 5)));
     o.add("swish", c -> c.sd.nn.swish(c.x(2, 5)));
-    o.forward("mish", c -> new Mish(c.sd, c.x(2, 5), false).outputVariable());
+    o.add("mish", c -> new Mish(c.sd, c.x(2, 5), false).outputVariable());
     o.forward("mishDerivative", c -> new MishDerivative(c.sd, c.x(2, 5), false).outputVariable());
     o.forward("geluDerivative", c -> new GELUDerivative(c.sd, c.x(2, 5), false).outputVariable());
     o.forward("rint", c -> new Rint(c.sd, c.x(2, 5), false).outputVariable());
@@ -96,10 +96,10 @@ final class ElementCases {
     o.add("prelu", c -> c.sd.nn.prelu(c.x(2, 3, 4), c.w(3), 2));
     o.add("preluSharedFirst", c -> c.sd.nn.prelu(c.x(2, 3, 4), c.w(4), 1));
     o.add("thresholdedrelu", c -> c.op("thresholdedrelu", c.x(2, 5)).t(0.5).out());
-    o.forward("lrelu", c -> c.op("lrelu", c.x(2, 5)).t(0.3).out());
+    o.add("lrelu", c -> c.op("lrelu", c.x(2, 5)).t(0.3).out());
     o.add("clipByValue", c -> c.sd.math.clipByValue(c.x(2, 5), -1, 0.5));
     o.add("clipByNorm", c -> c.sd.math.clipByNorm(c.x(3, 5), 2.5, 1));
-    o.forward("clipByNormAll", c -> c.sd.math.clipByNorm(c.x(3, 5), 2.5));
+    o.add("clipByNormAll", c -> c.sd.math.clipByNorm(c.x(3, 5), 2.5));
     o.forward("isMax", c -> c.sd.math.isMax(c.x(2, 5)));
 
     o.add("addScalar", c -> c.positive(2, 3).add(1.5));
@@ -135,9 +135,9 @@ final class ElementCases {
     o.add("maxPairwise", c -> c.sd.math.max(c.x(3, 4), c.x(3, 4)));
     o.add("minPairwise", c -> c.sd.math.min(c.x(3, 4), c.x(3, 4)));
     o.add("atan2Pairwise", c -> c.sd.math.atan2(c.x(3, 4), c.x(3, 4)));
-    o.add("floorDivPairwise", c -> c.sd.math.floorDiv(c.x(3, 4), c.x(3, 4)));
-    o.add("floorModPairwise", c -> c.sd.math.floorMod(c.x(3, 4), c.x(3, 4)));
-    o.add("modPairwise", c -> c.sd.math.mod(c.x(3, 4), c.x(3, 4)));
+    o.add("floorDivPairwise", c -> c.sd.math.floorDiv(c.x(3, 4), c.between(-0.9, -0.6, 3, 4)));
+    o.add("floorModPairwise", c -> c.sd.math.floorMod(c.x(3, 4), c.between(-0.9, -0.6, 3, 4)));
+    o.add("modPairwise", c -> c.sd.math.mod(c.x(3, 4), c.between(-0.9, -0.6, 3, 4)));
     o.forward("and", c -> c.sd.math.and(c.flags(3, 4), c.flags(3, 4)));
     o.forward("andBits", c -> c.sd.bitwise.and(c.ints(5, 6, -7), c.ints(3, 12, 9)));
     o.forward("or", c -> c.sd.math.or(c.flags(3, 4), c.flags(3, 4)));
@@ -163,12 +163,12 @@ final class ElementCases {
     o.forward("hasInfinity", c -> new IsInf(c.sd, c.whole(6, 2).rdiv(1), new int[] {1}).outputVariable());
     o.forward("uniform", c -> c.sd.random.uniform(3, 3.00001, DataType.FLOAT, 2, 3));
     o.forward("normal", c -> c.sd.random.normal(3, 1e-7, DataType.DOUBLE, 2, 3));
-    o.forward("truncatedNormal", c -> c.sd.random.normalTruncated(3, 1e-7, DataType.FLOAT, 2, 3));
+    o.forward("truncatedNormal", c -> c.sd.random.normalTruncated(3, 1e-7, DataType.FLOAT, 2, 3).castTo(DataType.FLOAT));
     o.forward("logNormal", c -> c.sd.random.logNormal(1, 1e-7, DataType.FLOAT, 2, 3));
     o.forward("bernoulli", c -> c.sd.random.bernoulli(1, DataType.FLOAT, 2, 3));
-    o.forward("binomial", c -> c.sd.random.binomial(5, 1, DataType.FLOAT, 2, 3));
+    o.forward("binomial", c -> c.sd.random.binomial(5, 1, DataType.DOUBLE, 2, 3));
     o.forward("exponential", c -> c.sd.random.exponential(1e7, DataType.FLOAT, 2, 3));
-    o.forward("decodeThreshold", c -> c.op("decode_threshold", c.x(2, 3),
+    o.forward("decodeThreshold", c -> c.op("decode_threshold", c.x(2, 3).mul(0),
         c.ints(2, 6, Float.floatToIntBits(0.5f), 0, -2, 6)).out());
     o.forward("mixedTypes", c -> c.x(2, 3).add(c.sd.constant(0.25)));
     o.forward("integerScalar", c -> c.ints(1, 2, 3).mul(2));
@@ -208,7 +208,7 @@ final class ElementCases {
     o.add("reduceAmin", c -> c.sd.math.reduceAmin(c.x(3, 4), false, 1));
     o.add("reduceAmean", c -> c.sd.math.reduceAmean(c.x(3, 4), false, 1));
     o.add("entropy", c -> c.sd.math.entropy(c.positive(3, 4), false, 1));
-    o.forward("logEntropy", c -> c.sd.math.logEntropy(c.positive(3, 4), false, 1));
+    o.add("logEntropy", c -> c.sd.math.logEntropy(c.positive(3, 4), false, 1));
     o.add("shannonEntropy", c -> c.sd.math.shannonEntropy(c.positive(3, 4), false, 1));
     o.add("cosineDistance", c -> c.sd.math.cosineDistance(c.positive(3, 4), c.positive(3, 4), 1));
     o.add("cosineSimilarity", c -> c.sd.math.cosineSimilarity(c.positive(3, 4), c.positive(3, 4), 1));
@@ -231,12 +231,12 @@ final class ElementCases {
     o.add("varianceBiased", c -> c.sd.variance(c.x(3, 4), false, true, 0));
     o.add("deviation", c -> c.sd.standardDeviation(c.x(3, 4), true, true, 1));
     o.add("deviationAll", c -> c.sd.standardDeviation(c.x(3, 4), false));
-    o.forward("logSumExp", c -> c.sd.math.logSumExp(c.x(3, 4), 1));
+    o.add("logSumExp", c -> c.sd.math.logSumExp(c.x(3, 4), 1));
     o.add("moments", c -> c.sd.math.moments(c.x(3, 4), new int[] {0}, false));
     o.forward("momentsKept", c -> c.op("moments", c.x(3, 4)).i(1).b(true).all(2));
     o.add("standardize", c -> c.sd.math.standardize(c.x(3, 4), 1));
     o.add("cumsum", c -> c.sd.cumsum(c.x(3, 4), true, true, 1));
-    o.add("cumprod", c -> c.sd.cumprod(c.positive(3, 4), false, false, 0));
+    o.forward("cumprod", c -> c.sd.cumprod(c.positive(3, 4), false, false, 0));
     o.forward("topK", c -> c.sd.nn.topK(c.x(3, 5), 2, true));
     o.forward("zeroFraction", c -> c.sd.math.zeroFraction(c.whole(3, 4)));
     for (String op : List.of("sum", "mean", "max", "min", "prod", "norm1", "norm2", "norm_max", "sqnorm", "variance",

@@ -45,7 +45,7 @@ final class LayerCases {
     o.forward("pointwise", c -> c.op("pointwise_conv2d", c.x(1, 3, 3, 2), c.w(1, 1, 2, 3), c.w(3)).i(1).out());
     o.add("deconv2d", c -> c.sd.cnn.deconv2d(c.x(1, 2, 3, 3), c.w(3, 2, 3, 2), c.w(3),
         DeConv2DConfig.builder().kH(3).kW(2).sH(2).sW(1).build()));
-    o.forward("deconv2dSame", c -> c.op("deconv2d", c.x(1, 3, 3, 2), c.w(3, 3, 3, 2)).i(3, 3, 2, 2, 0, 0, 1, 1, 1,
+    o.add("deconv2dSame", c -> c.op("deconv2d", c.x(1, 3, 3, 2), c.w(3, 3, 3, 2)).i(3, 3, 2, 2, 0, 0, 1, 1, 1,
         1).out());
     o.forward("deconv3d", c -> c.op("deconv3d", c.x(1, 2, 2, 2, 2), c.w(2, 2, 2, 3, 2)).i(2, 2, 2, 1, 2, 1, 0, 0, 0, 1,
         1, 1, 0, 0).out());
@@ -60,7 +60,7 @@ final class LayerCases {
         pool().paddingMode(PaddingMode.SAME).isNHWC(true).build()));
     o.add("avgPool", c -> c.sd.cnn.avgPooling2d(c.x(1, 2, 5, 5), pool().pH(1).build()));
     o.forward("avgPoolWhole", c -> c.op("avgpool2d", c.x(1, 2, 5, 5)).i(3, 2, 2, 2, 0, 0, 1, 1, 1, 1, 0).out());
-    o.forward("pnormPool", c -> c.op("pnormpool2d", c.x(1, 2, 5, 5)).i(3, 2, 2, 2, 0, 0, 1, 1, 0, 3, 0).out());
+    o.add("pnormPool", c -> c.op("pnormpool2d", c.x(1, 2, 5, 5)).i(3, 2, 2, 2, 0, 0, 1, 1, 0, 3, 0).out());
     o.add("maxPool3d", c -> c.sd.cnn.maxPooling3d(c.x(1, 2, 3, 4, 4), pool3d()));
     o.add("avgPool3d", c -> c.sd.cnn.avgPooling3d(c.x(1, 2, 3, 4, 4), pool3d()));
     o.add("im2col", c -> c.sd.cnn.im2Col(c.x(1, 2, 4, 4), window().build()));
@@ -79,12 +79,12 @@ final class LayerCases {
     }
 
     o.add("softmaxAxis", c -> c.sd.nn.softmax(c.x(2, 3, 4), 1));
-    o.forward("logSoftmaxAxis", c -> c.sd.nn.logSoftmax(c.x(3, 4), 0));
-    o.forward("batchNorm", c -> c.sd.nn.batchNorm(c.x(2, 3, 4), c.w(3), c.positive(3), c.w(3), c.w(3), 0.01, 1));
+    o.add("logSoftmaxAxis", c -> c.sd.nn.logSoftmax(c.x(3, 4), 0));
+    o.add("batchNorm", c -> c.sd.nn.batchNorm(c.x(2, 3, 4), c.w(3), c.positive(3), c.w(3), c.w(3), 0.01, 1));
     o.forward("batchNormPlain", c -> c.op("batchnorm", c.x(2, 3), c.w(3), c.positive(3)).i(0, 0).t(0.01).out());
     o.forward("fusedBatchNorm", c -> c.op("fused_batch_norm", c.x(2, 2, 2, 3), c.w(3), c.w(3), c.w(3),
         c.positive(3)).i(0, 0).all(3));
-    o.forward("fusedBatchNormTraining", c -> c.op("fused_batch_norm", c.x(2, 2, 2, 3), c.w(3), c.w(3)).i(0,
+    o.add("fusedBatchNormTraining", c -> c.op("fused_batch_norm", c.x(2, 2, 2, 3), c.w(3), c.w(3)).i(0,
         1).t(0.01).all(3));
     o.forward("fusedBatchNormChannelsFirst", c -> c.op("fused_batch_norm", c.x(2, 3, 2, 2), c.w(3), c.w(3)).i(1,
         1).all(3));
@@ -118,12 +118,12 @@ final class LayerCases {
 
     o.add("attention", c -> c.sd.nn.dotProductAttention(c.x(2, 3, 4), c.x(2, 3, 5), c.x(2, 2, 5), c.labels(2, 5),
         true));
-    o.forward("attentionHeads", c -> c.op("dot_product_attention", c.x(2, 2, 3, 4), c.x(2, 2, 3, 5), c.x(2, 2, 3, 5),
+    o.add("attentionHeads", c -> c.op("dot_product_attention", c.x(2, 2, 3, 4), c.x(2, 2, 3, 5), c.x(2, 2, 3, 5),
         c.labels(2, 5)).i(0, 1).all(2));
     o.add("multiHead", c -> c.sd.nn.multiHeadDotProductAttention(c.x(2, 3, 4), c.x(2, 3, 5), c.x(2, 3, 5), c.w(2, 4,
         3), c.w(2, 4, 3), c.w(2, 4, 3), c.w(8, 3), c.labels(2, 5), true));
     o.add("gru", c -> c.sd.rnn.gru(c.x(4, 2, 3), c.x(2, 5), c.w(3, 15), c.w(5, 15), c.w(15)));
-    o.forward("gruCell", c -> c.op("gruCell", c.x(2, 3), c.x(2, 4), c.w(7, 8), c.w(7, 4), c.w(8), c.w(4)).all(4));
+    o.add("gruCell", c -> c.op("gruCell", c.x(2, 3), c.x(2, 4), c.w(7, 8), c.w(7, 4), c.w(8), c.w(4)).all(4));
     o.add("lstm", c -> c.sd.rnn.lstmLayer(c.x(4, 2, 3), LSTMLayerWeights.builder().weights(c.w(3, 8)).rWeights(c.w(2,
         8)).bias(c.w(8)).build(),
         LSTMLayerConfig.builder().lstmdataformat(LSTMDataFormat.TNS).retFullSequence(true).build()));
@@ -139,7 +139,7 @@ final class LayerCases {
         }
       }
     }
-    o.forward("lstmClipped", c -> lstm(c, new long[] {0, 0, 2, 0, 0}, false, 0.3));
+    o.add("lstmClipped", c -> lstm(c, new long[] {0, 0, 2, 0, 0}, false, 0.3));
     o.forward("lstmActivations", c -> lstm(c, new long[] {0, 0, 7, 6, 4}, false, 0, 0.8, 1.2, 0.1));
     o.forward("lstmOtherActivations", c -> lstm(c, new long[] {0, 0, 9, 8, 3}, false, 0, 0.8, 0.5, 0.1));
   }

@@ -17,6 +17,9 @@ import org.nd4j.shade.jackson.databind.ObjectMapper;
 
 /** Builds small graphs in ND4J, and writes each as NAME.fb, with ND4J's results and gradients in NAME.json. */
 public final class Oracle {
+  private static final double STEP = 0x1p-9;
+  private static final double DIFFERENCE_TOLERANCE = 1e-2;
+
   private final Path folder;
   private final String only;
   private int failures;
@@ -36,12 +39,12 @@ public final class Oracle {
     System.exit(oracle.failures == 0 ? 0 : 1);
   }
 
-  /** {@code build} gives one variable or an array of them. Gradients are recorded where ND4J can compute them. */
+  /** {@code build} gives one variable or an array of them. The gradients of the first are recorded too. */
   void add(String name, Function<Case, Object> build) {
     record(name, build, true);
   }
 
-  /** For ops that have no gradient, or whose gradient in ND4J disagrees with central differences. */
+  /** The same without gradients. */
   void forward(String name, Function<Case, Object> build) {
     record(name, build, false);
   }
@@ -61,11 +64,14 @@ public final class Oracle {
       INDArray first = results.get(outputs[0].name());
       boolean differentiates = withGradients && first.dataType() == DataType.FLOAT && !made.variables.isEmpty();
       if (differentiates) {
-        made.sd.setLossVariables(outputs[0].mul(made.sd.constant(made.uniform(0.5, 1.5, first.shape()))).sum("loss"));
+        // ND4J's loss ops ignore the gradient that reaches them.
+        double spread = made.sd.getVariableOutputOp(outputs[0].name()).opName().contains("_loss") ? 0 : 0.5;
+        SDVariable weights = made.sd.constant(made.uniform(1 - spread, 1 + spread, first.shape()));
+        made.sd.setLossVariables(outputs[0].mul(weights).sum("loss"));
       }
       made.sd.save(folder.resolve(name + ".fb").toFile(), false);
       if (differentiates) {
-        addGradients(name, made, checks);
+        checks.add(gradients(name, made));
       }
       new ObjectMapper().writeValue(folder.resolve(name + ".json").toFile(),
           Map.of("file", name + ".fb", "cases", checks));
@@ -75,14 +81,44 @@ public final class Oracle {
     }
   }
 
-  private static void addGradients(String name, Case made, List<Object> checks) {
+  /** ND4J's gradients where central differences of its own results bear them out, and else those differences. */
+  private static Object gradients(String name, Case made) {
+    Map<String, INDArray> differences = new LinkedHashMap<>();
+    made.variables.forEach(variable -> differences.put(variable, differences(made, variable)));
+    Map<String, INDArray> chosen = differences;
     try {
-      Map<String, INDArray> gradients = made.sd.calculateGradients(copies(made), made.variables);
-      checks.add(Map.of("inputs", describe(made.inputs), "gradients_of", "loss", "gradient_tol", 1e-4, "gradients",
-          describe(gradients)));
+      Map<String, INDArray> own = made.sd.calculateGradients(copies(made), made.variables);
+      if (made.variables.stream().allMatch(variable -> agree(own.get(variable), differences.get(variable)))) {
+        chosen = own;
+      } else {
+        System.out.println(name + ": ND4J's gradient disagrees with central differences");
+      }
     } catch (RuntimeException error) {
-      System.out.println(name + " has no gradient in ND4J: " + summary(error));
+      System.out.println(name + ": ND4J has no gradient");
     }
+    return Map.of("inputs", describe(made.inputs), "gradients_of", "loss", "gradient_tol",
+        chosen == differences ? DIFFERENCE_TOLERANCE : 1e-4, "gradients", describe(chosen));
+  }
+
+  private static boolean agree(INDArray gradient, INDArray differences) {
+    return gradient.sub(differences).amaxNumber().doubleValue()
+        <= DIFFERENCE_TOLERANCE * Math.max(differences.amaxNumber().doubleValue(), 0.05);
+  }
+
+  private static INDArray differences(Case made, String variable) {
+    INDArray values = made.sd.getArrForVarName(variable);
+    INDArray slopes = values.like();
+    for (long i = 0; i < values.length(); i++) {
+      double value = values.data().getDouble(i);
+      double rise = 0;
+      for (int side : new int[] {1, -1}) {
+        values.data().put(i, value + side * STEP);
+        rise += side * made.sd.outputSingle(copies(made), "loss").getDouble(0);
+      }
+      values.data().put(i, value);
+      slopes.data().put(i, rise / (2 * STEP));
+    }
+    return slopes;
   }
 
   private static String summary(Exception error) {

@@ -34,11 +34,11 @@ final class ShapeCases {
     o.forward("repeat", c -> c.op("repeat", c.x(2, 3)).i(2, 1).out());
     o.forward("broadcastTo", c -> c.op("broadcast_to", c.x(3, 1), c.ints(2, 3, 4)).out());
     o.forward("flatten", c -> c.sd.flatten(new SDVariable[] {c.x(2, 3), c.x(2)}, "c"));
-    o.forward("gather", c -> c.sd.gather(c.x(3, 4), new int[] {3, 0, 3}, 1));
-    o.forward("gatherInput", c -> c.sd.gather(c.x(3, 4), c.ints(2, 0), 0));
+    o.add("gather", c -> c.sd.gather(c.x(3, 4), new int[] {3, 0, 3}, 1));
+    o.add("gatherInput", c -> c.sd.gather(c.x(3, 4), c.ints(2, 0), 0));
     o.forward("gatherMatrix", c -> c.sd.gather(c.x(3, 4), c.ints(new int[][] {{0, 1}, {2, 2}}), 1));
     o.forward("gatherAxisInput", c -> c.op("gather", c.x(3, 4), c.ints(2, 0), c.sd.constant(1)).out());
-    o.forward("gatherNd", c -> c.sd.gatherNd(c.x(3, 4, 2), c.ints(new int[][] {{0, 1}, {2, 3}})));
+    o.add("gatherNd", c -> c.sd.gatherNd(c.x(3, 4, 2), c.ints(new int[][] {{0, 1}, {2, 3}})));
     o.forward("embeddingLookup", c -> c.sd.math.embeddingLookup(c.x(4, 3), c.ints(3, 1), PartitionMode.MOD));
     o.add("scatterAdd", c -> c.sd.scatterAdd(c.x(4, 3), c.ints(2, 0), c.positive(2, 3)));
     o.add("scatterSub", c -> c.sd.scatterSub(c.x(4, 3), c.ints(2, 0), c.positive(2, 3)));
@@ -87,7 +87,7 @@ final class ShapeCases {
     o.add("pad", c -> c.sd.nn.pad(c.x(2, 3), c.ints(new int[][] {{1, 0}, {2, 1}}), 0.5));
     o.forward("padReflect", c -> c.sd.nn.pad(c.x(2, 3), c.ints(new int[][] {{1, 0}, {2, 1}}), PadMode.REFLECT, 0));
     o.forward("padSymmetric", c -> c.sd.nn.pad(c.x(2, 3), c.ints(new int[][] {{1, 0}, {2, 1}}), PadMode.SYMMETRIC, 0));
-    o.forward("mirrorPad0", c -> c.op("mirror_pad", c.x(2, 3), c.ints(new int[][] {{1, 0}, {2, 1}})).i(0).out());
+    o.add("mirrorPad0", c -> c.op("mirror_pad", c.x(2, 3), c.ints(new int[][] {{1, 0}, {2, 1}})).i(0).out());
     o.forward("mirrorPad1", c -> c.op("mirror_pad", c.x(2, 3), c.ints(new int[][] {{1, 0}, {2, 1}})).i(1).out());
     o.add("reverse", c -> c.sd.reverse(c.x(2, 3, 4), 0, 2));
     o.forward("reverseInput", c -> c.op("reverse", c.x(2, 3), c.ints(1)).out());
@@ -128,8 +128,8 @@ final class ShapeCases {
     o.add("matmulBatched", c -> c.sd.mmul(c.x(2, 2, 3), c.w(2, 3, 4)));
     o.forward("matmulVector", c -> c.sd.mmul(c.x(2, 3), c.w(3)));
     o.forward("matmulAlpha", c -> c.op("matmul", c.x(2, 3), c.w(3, 4)).t(2, 0).out());
-    o.forward("tensormmul", c -> c.op("tensormmul", c.x(2, 3, 4), c.w(4, 5, 2)).i(2, 2, 0, 2, 0, 2).out());
-    o.forward("tensorMmul", c -> c.sd.tensorMmul(c.x(2, 3, 4), c.w(4, 5), new int[] {2}, 0));
+    o.add("tensormmul", c -> c.op("tensormmul", c.x(2, 3, 4), c.w(4, 5, 2)).i(2, 2, 0, 2, 0, 2).out());
+    o.add("tensorMmul", c -> c.sd.tensorMmul(c.x(2, 3, 4), c.w(4, 5), new int[] {2}, 0));
     o.forward("batchMmul", c -> c.op("batched_gemm", c.x(2), c.x(2).mul(0), inFOrder(c, 1, 3), inFOrder(c, 1, 3),
         inFOrder(c, 3, 4), inFOrder(c, 3, 4)).i(0, 0, 1, 4, 3, 1, 3, 1, 2).all(2));
     o.add("linear", c -> c.sd.nn.linear(c.x(2, 3), c.w(3, 4), c.w(4)));
