@@ -7,6 +7,7 @@
 
 #include "formats/array_files.h"
 #include "formats/model_files.h"
+#include "graph/autodiff.h"
 #include "graph/profile.h"
 #include "graph/trainer.h"
 
@@ -30,6 +31,24 @@ void timeSteps(graph::Trainer& trainer, const graph::NamedArrays& batch, double 
   std::printf("], \"median_ms\": %.5f}\n", 1e3 * times[times.size() / 2]);
 }
 
+// Writes each variable's gradient, and the result of each ReLU in turn.
+void saveGradients(graph::Graph graph, const graph::NamedArrays& batch, const std::filesystem::path& folder) {
+  std::map<std::string, std::string> files;
+  int rectifiers = 0;
+  for (const graph::Node& node : graph.nodes()) {
+    if (node.op->name != "relu" && node.op->name != "clipbyvalue") continue;
+    files.emplace(graph.values()[node.outputs[0]].name, formatText("relu{}", rectifiers++));
+  }
+  for (const graph::Value& value : graph.values()) {
+    if (value.isVariable) files.emplace(graph::gradientName(value.name), graph::gradientName(value.name));
+  }
+  graph::ModelOptions options;
+  for (const auto& [name, file] : files) options.outputs.push_back(name);
+  for (const auto& [name, result] : graph::Model(withGradients(std::move(graph), "loss"), options).run(batch)) {
+    formats::saveArray(result, folder / (files.at(name) + ".npy"));
+  }
+}
+
 void run(std::string_view command, const std::filesystem::path& folder, std::string_view optimizer, double seconds) {
   graph::Graph graph = formats::loadGraph(folder / "model.onnx");
   addLoss(graph, graph::Loss::CrossEntropy, graph.outputs().front(), graph.addInput("labels", {DataType::INT64}));
@@ -38,18 +57,10 @@ void run(std::string_view command, const std::filesystem::path& folder, std::str
     const std::string& name = graph.values()[id].name;
     batch.emplace(name, formats::loadArray(folder / (name + ".npy")).dup());
   }
-  graph::Trainer trainer(
-      graph, {.optimizer = optimizer == "adam" ? graph::Optimizer::adam(1e-4) : graph::Optimizer::sgd(1e-3, 0.9),
-              .batchStatistics = command != "gradients-with-fixed-statistics"});
+  if (command == "gradients") return saveGradients(std::move(graph), batch, folder);
+  graph::Trainer trainer(graph, {.optimizer = optimizer == "adam" ? graph::Optimizer::adam(1e-4) : graph::Optimizer::sgd(1e-3, 0.9)});
   if (command == "time") return timeSteps(trainer, batch, seconds);
-  if (command == "profile") {
-    std::puts(toTable(trainer.profile(batch)).c_str());
-    return;
-  }
-  trainer.step(batch);
-  for (const std::string& name : trainer.trainedVariables()) {
-    formats::saveArray(trainer.gradient(name), folder / "gradients" / (name + ".npy"));
-  }
+  std::puts(toTable(trainer.profile(batch)).c_str());
 }
 
 }  // namespace
@@ -59,7 +70,7 @@ void run(std::string_view command, const std::filesystem::path& folder, std::str
 int main(int argc, char** argv) {
   if (argc < 3) {
     std::fputs(
-        "usage: spindle_training time|profile|gradients|gradients-with-fixed-statistics FOLDER [sgd|adam] [SECONDS]\n",
+        "usage: spindle_training time|profile|gradients FOLDER [sgd|adam] [SECONDS]\n",
         stderr);
     return 2;
   }

@@ -23,7 +23,7 @@ class Task:
     def loss(self) -> torch.Tensor:
         return nn.functional.cross_entropy(self.network(*self.inputs.values()), self.labels)
 
-    def write(self, folder: Path) -> None:
+    def write(self, folder: Path, *, training: bool = False) -> None:
         """Without folding, batch norms stay layers and parameters keep their names and shapes."""
         folder.mkdir(parents=True, exist_ok=True)
         for name, array in {**self.inputs, "labels": self.labels}.items():
@@ -36,6 +36,7 @@ class Task:
                 folder / "model.onnx",
                 input_names=list(self.inputs),
                 dynamic_axes={name: {0: "batch"} for name in self.inputs},
+                training=torch.onnx.TrainingMode.TRAINING if training else torch.onnx.TrainingMode.EVAL,
                 do_constant_folding=False,
                 opset_version=17,
                 dynamo=False,
