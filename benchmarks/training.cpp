@@ -58,7 +58,8 @@ void run(std::string_view command, const std::filesystem::path& folder, std::str
     batch.emplace(name, formats::loadArray(folder / (name + ".npy")).dup());
   }
   if (command == "gradients") return saveGradients(std::move(graph), batch, folder);
-  graph::Trainer trainer(graph, {.optimizer = optimizer == "adam" ? graph::Optimizer::adam(1e-4) : graph::Optimizer::sgd(1e-3, 0.9)});
+  graph::Trainer trainer(
+      graph, {.optimizer = optimizer == "adam" ? graph::Optimizer::adam(1e-4) : graph::Optimizer::sgd(1e-3, 0.9)});
   if (command == "time") return timeSteps(trainer, batch, seconds);
   std::puts(toTable(trainer.profile(batch)).c_str());
 }
@@ -69,9 +70,7 @@ void run(std::string_view command, const std::filesystem::path& folder, std::str
 // NOLINTNEXTLINE(bugprone-exception-escape): a failure may end this program
 int main(int argc, char** argv) {
   if (argc < 3) {
-    std::fputs(
-        "usage: spindle_training time|profile|gradients FOLDER [sgd|adam] [SECONDS]\n",
-        stderr);
+    std::fputs("usage: spindle_training time|profile|gradients FOLDER [sgd|adam] [SECONDS]\n", stderr);
     return 2;
   }
   sd::run(argv[1], argv[2], argc > 3 ? argv[3] : "sgd", argc > 4 ? std::stod(argv[4]) : 1);

@@ -7,7 +7,9 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import nn
+from torchvision.ops import StochasticDepth
 
+import networks
 from suite import SPINDLE
 
 PROGRAM = SPINDLE.with_name("spindle_training")
@@ -43,18 +45,21 @@ class Task:
             )
 
 
+def stop_dropping(network: nn.Module) -> None:
+    """The draws of dropout and stochastic depth would differ between engines."""
+    for module in network.modules():
+        if isinstance(module, nn.Dropout | StochasticDepth):
+            module.p = 0.0
+
+
 class TextClassifier(nn.Module):
-    """A linear layer on the mean of a BERT's tokens. It has no dropout, whose draws differ between engines."""
+    """A linear layer on the mean of a BERT's tokens."""
 
     def __init__(self) -> None:
-        import networks
-
         super().__init__()
         self.encoder = networks.MiniLm()
         networks.randomise(self.encoder)
-        for module in self.encoder.modules():
-            if isinstance(module, nn.Dropout):
-                module.p = 0.0
+        stop_dropping(self.encoder)
         self.head = nn.Linear(384, CLASSES)
 
     def forward(self, mask: torch.Tensor, ids: torch.Tensor, token_types: torch.Tensor) -> torch.Tensor:
@@ -100,13 +105,8 @@ def build(name: str, batch: int) -> Task:
         mask[0, ids.shape[1] // 2 :] = 0
         return Task(TextClassifier(), {"mask": mask, "ids": ids, "types": ids % 2}, labels)
 
-    # Imported here because it takes seconds.
-    import networks
-
     pixels = int(size or networks.DEFAULT_PIXELS)
     network = networks.vision_network(architecture, pixels)
     networks.randomise(network)
-    for module in network.modules():
-        if isinstance(module, nn.Dropout):
-            module.p = 0.0
+    stop_dropping(network)
     return Task(network, {"x": torch.randn(batch, 3, pixels, pixels)}, labels)

@@ -7,9 +7,11 @@ Spindle's side at each ReLU, once their results are seen to agree. The plain dif
 
 import argparse
 import copy
+import itertools
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -23,35 +25,40 @@ TOLERANCE = 1e-3
 Gradients = dict[str, NDArray[np.floating]]
 
 
-class Follower:
-    """A forward hook that gives each ReLU the result, and so the open units, that it had in Spindle."""
+def open_units(module: nn.Module, result: torch.Tensor) -> torch.Tensor:
+    return (result > 0) & (result < (6 if isinstance(module, nn.ReLU6) else torch.inf))
+
+
+class Rectifiers:
+    """Forward hooks that meet each ReLU in turn, with the result that it had in Spindle."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.calls = 0
+        self.results = (torch.from_numpy(np.load(folder / f"relu{i}.npy")) for i in itertools.count())
         self.units = 0
         self.flipped = 0
 
-    def __call__(self, module: nn.Module, inputs: tuple[torch.Tensor], own: torch.Tensor) -> torch.Tensor:
-        ours = torch.from_numpy(np.load(self.folder / f"relu{self.calls}.npy")).to(own.dtype)
-        self.calls += 1
-        if (error := float((ours - own.detach()).abs().max())) > TOLERANCE:
-            sys.exit(f"ReLU {self.calls} is off by {error:.1e}")
-        top = 6 if isinstance(module, nn.ReLU6) else torch.inf
-        is_open = (ours > 0) & (ours < top)
+    def compare(self, module: nn.Module, _: tuple[torch.Tensor], own: torch.Tensor) -> None:
+        ours = next(self.results)
+        if not (error := float((ours - own.detach()).norm() / own.detach().norm())) <= TOLERANCE:
+            sys.exit(f"a ReLU's result is off by {error:.1e}")
         self.units += ours.numel()
-        self.flipped += int((is_open != ((own > 0) & (own < top))).sum())
-        return ours + (inputs[0] - inputs[0].detach()) * is_open
+        self.flipped += int((open_units(module, ours) != open_units(module, own)).sum())
+
+    def follow(self, module: nn.Module, inputs: tuple[torch.Tensor], own: torch.Tensor) -> torch.Tensor:
+        """Keeps PyTorch's values, but lets the gradient through where Spindle's units are open."""
+        return own.detach() + (inputs[0] - inputs[0].detach()) * open_units(module, next(self.results))
 
 
-def torch_gradients(task: Task, dtype: torch.dtype, follower: Follower | None = None) -> Gradients:
+def torch_gradients(
+    task: Task, dtype: torch.dtype, hook: Callable[..., torch.Tensor | None] | None = None
+) -> Gradients:
     task = copy.deepcopy(task)
     task.network.to(dtype).train()
     task.inputs = {name: x.to(dtype) if x.is_floating_point() else x for name, x in task.inputs.items()}
     for module in task.network.modules():
-        if follower and isinstance(module, nn.ReLU | nn.ReLU6):
+        if hook and isinstance(module, nn.ReLU | nn.ReLU6):
             module.inplace = False
-            module.register_forward_hook(follower)
+            module.register_forward_hook(hook)
     task.loss().backward()
     return {name: parameter.grad.numpy() for name, parameter in task.network.named_parameters()}
 
@@ -70,16 +77,16 @@ def worst_error(actual: Gradients, expected: Gradients) -> float:
 def check(case: str, program: Path) -> bool:
     name, _, batch = case.partition(":")
     task = build(name, int(batch))
-    plain = torch_gradients(task, torch.float64)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         task.write(folder, training=True)
         subprocess.run([program, "gradients", folder], check=True)
+        seen = Rectifiers(folder)
+        plain = torch_gradients(task, torch.float64, seen.compare)
         actual = {name: np.load(folder / f"{name}-grad.npy") for name in plain}
-        follower = Follower(folder)
-        error = worst_error(actual, torch_gradients(task, torch.float64, follower))
+        error = worst_error(actual, torch_gradients(task, torch.float64, Rectifiers(folder).follow))
     theirs = worst_error(torch_gradients(task, torch.float32), plain)
-    cells = [case, len(plain), f"{follower.flipped} of {follower.units}"]
+    cells = [case, len(plain), f"{seen.flipped} of {seen.units}"]
     cells += [f"{figure:.1e}" for figure in (error, worst_error(actual, plain), theirs)]
     print(f"| {' | '.join(map(str, cells))} |", flush=True)
     return error <= TOLERANCE

@@ -6,12 +6,15 @@ namespace sd::bindings {
 namespace {
 
 using graph::ModelOptions;
+using graph::TrainerOptions;
 using Text = std::string_view;
 
-int parseInteger(Text text) {
-  int value = 0;
+template <typename T>
+T parseNumber(Text text) {
+  T value = 0;
   const auto [end, failure] = std::from_chars(text.begin(), text.end(), value);
-  if (failure != std::errc() || end != text.end()) throw badArgument("'{}' is not a whole number", text);
+  if (failure != std::errc() || end != text.end())
+    throw badArgument("'{}' is not a {}number", text, std::is_integral_v<T> ? "whole " : "");
   return value;
 }
 
@@ -31,14 +34,18 @@ auto parseChoice(Text text, const Choices& choices) {
 constexpr Device kDevices[] = {Device::Cpu, Device::Vulkan};
 constexpr Precision kPrecisions[] = {Precision::F32, Precision::BF16, Precision::F16};
 
+template <typename Options>
 struct Option {
   Text key;
-  void (*set)(ModelOptions&, Text);
+  void (*set)(Options&, Text);
 };
-Text toString(const Option& option) { return option.key; }
+template <typename Options>
+Text toString(const Option<Options>& option) {
+  return option.key;
+}
 
-constexpr Option kOptions[] = {
-    {"threads", [](ModelOptions& options, Text value) { options.kernels.threads = parseInteger(value); }},
+constexpr Option<ModelOptions> kOptions[] = {
+    {"threads", [](ModelOptions& options, Text value) { options.kernels.threads = parseNumber<int>(value); }},
     {"isa", [](ModelOptions& options, Text value) { options.kernels.isa = parseChoice(value, availableIsas()); }},
     {"device", [](ModelOptions& options, Text value) { options.device = parseChoice(value, kDevices); }},
     {"precision",
@@ -49,16 +56,52 @@ constexpr Option kOptions[] = {
     {"optimize", [](ModelOptions& options, Text value) { options.optimize = parseBool(value); }},
 };
 
-}  // namespace
+graph::Optimizer::Kind parseOptimizer(Text text) {
+  constexpr Text kNames[] = {"sgd", "nesterov", "adam", "adamw"};
+  const Text* found = std::ranges::find(kNames, text);
+  if (found == std::end(kNames)) throw badArgument("'{}' is none of {}", text, kNames);
+  return static_cast<graph::Optimizer::Kind>(found - kNames);
+}
 
-void setOption(ModelOptions& options, Text key, Text value) {
-  const Option* option = std::ranges::find(kOptions, key, &Option::key);
-  if (option == std::end(kOptions)) throw badArgument("there is no option '{}'; the options are {}", key, kOptions);
+template <double graph::Optimizer::* kField>
+void setReal(TrainerOptions& options, Text value) {
+  options.optimizer.*kField = parseNumber<double>(value);
+}
+
+constexpr Option<TrainerOptions> kTrainerOptions[] = {
+    {"loss", [](TrainerOptions& options, Text value) { options.loss = value; }},
+    {"optimizer", [](TrainerOptions& options, Text value) { options.optimizer.kind = parseOptimizer(value); }},
+    {"learning_rate", setReal<&graph::Optimizer::learningRate>},
+    {"momentum", setReal<&graph::Optimizer::momentum>},
+    {"beta2", setReal<&graph::Optimizer::beta2>},
+    {"epsilon", setReal<&graph::Optimizer::epsilon>},
+    {"weight_decay", setReal<&graph::Optimizer::weightDecay>},
+    {"max_gradient_norm", setReal<&graph::Optimizer::maxGradientNorm>},
+    {"trainable", [](TrainerOptions& options, Text value) { options.trainable.emplace_back(value); }},
+    {"frozen", [](TrainerOptions& options, Text value) { options.frozen.emplace_back(value); }},
+    {"seed", [](TrainerOptions& options, Text value) { options.seed = parseNumber<int64_t>(value); }},
+    {"dropout", [](TrainerOptions& options, Text value) { options.dropout = parseBool(value); }},
+    {"batch_statistics", [](TrainerOptions& options, Text value) { options.batchStatistics = parseBool(value); }},
+    {"threads", [](TrainerOptions& options, Text value) { options.kernels.threads = parseNumber<int>(value); }},
+    {"isa", [](TrainerOptions& options, Text value) { options.kernels.isa = parseChoice(value, availableIsas()); }},
+};
+
+template <typename Options>
+void setFrom(std::span<const Option<Options>> known, Options& options, Text key, Text value) {
+  const auto option = std::ranges::find(known, key, &Option<Options>::key);
+  if (option == known.end()) throw badArgument("there is no option '{}'; the options are {}", key, known);
   try {
     option->set(options, value);
   } catch (const Error& error) {
     throw error.within(formatText("option '{}'", key));
   }
+}
+
+}  // namespace
+
+void setOption(ModelOptions& options, Text key, Text value) { setFrom<ModelOptions>(kOptions, options, key, value); }
+void setOption(TrainerOptions& options, Text key, Text value) {
+  setFrom<TrainerOptions>(kTrainerOptions, options, key, value);
 }
 
 }  // namespace sd::bindings

@@ -1,4 +1,4 @@
-"""Trains a small CNN on handwritten digits, and writes digits.onnx and sample.npy beside this script.
+"""Trains a small CNN on handwritten digits, and writes digits.onnx, sample.npy and the data beside this script.
 
 The data is "Optical Recognition of Handwritten Digits" by E. Alpaydin and C. Kaynak (UCI Machine Learning
 Repository, CC BY 4.0), as shipped with scikit-learn. Run it in the environment of benchmarks/environment.yml.
@@ -36,6 +36,9 @@ def train(model: nn.Module, images: torch.Tensor, labels: torch.Tensor) -> None:
 def main() -> None:
     torch.manual_seed(0)
     digits = load_digits()
+    order = np.random.default_rng(0).permutation(len(digits.target))
+    np.save(HERE / "images.npy", digits.images[order, None].astype(np.uint8))
+    np.save(HERE / "labels.npy", digits.target[order].astype(np.uint8))
     images = torch.tensor(digits.images / 16, dtype=torch.float32).unsqueeze(1)
     labels = torch.tensor(digits.target)
     model = network()

@@ -19,6 +19,7 @@ std::vector<ValueId> addGradients(Graph& graph, ValueId loss, const std::vector<
 /// they are all variables.
 Graph withGradients(Graph graph, const std::string& loss, std::vector<std::string> sources = {});
 inline std::string gradientName(const std::string& source) { return source + "-grad"; }
+std::vector<std::string> variableNames(const Graph& graph);
 
 /// Whether gradients pass through the op. Through comparisons, rounding, shapes and the like, they are zero instead.
 bool hasGradient(const ops::OpDef& op);

@@ -60,7 +60,7 @@ FLAG = re.compile(
 RESERVED = re.compile(
     "args|assert|boolean|break|byte|case|catch|char|class|const|continue|default|do|double|else|enum|final|float|for|if"
     "|import|int|interface|long|native|new|outputs|package|return|short|static|super|switch|this|throw|try|void|while"
-    "|clone|close|compile|constant|control|find|input|load|node|notify|output|parameter|save|subgraph|wait"
+    "|clone|close|compile|constant|control|find|input|load|loss|node|notify|output|parameter|save|subgraph|variable|wait"
 )
 
 

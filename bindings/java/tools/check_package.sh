@@ -4,7 +4,7 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../../.." && pwd)
 project=$(mktemp -d)
 trap 'rm -rf "$project"' EXIT
-cp -r "$root/examples/java/." "$root/examples/c/." "$root/examples/digits/"{digits.onnx,sample.npy} "$project"
+cp -r "$root/examples/java/." "$root/examples/c/." "$root/examples/digits/"{digits.onnx,*.npy} "$project"
 cd "$project"
 
 bytes=$(stat --format=%s "$root"/build/dist/spindle-[0-9]*[0-9].jar)
@@ -20,6 +20,9 @@ java_home=$(dirname "$(dirname "$(realpath "$(command -v javac)")")")
 env -i PATH=/usr/bin:/bin JAVA_HOME="$java_home" "$(command -v mvn)" --offline "${run[@]}" | grep "It is a 2,"
 env -i "$java_home/bin/java" -cp "$(echo "$root"/build/dist/spindle-[0-9]*[0-9].jar):target/classes" \
   ClassifyDigit digits.onnx sample.npy | grep "It is a 2,"
+env -i "$java_home/bin/java" -cp "$(echo "$root"/build/dist/spindle-[0-9]*[0-9].jar):target/classes" \
+  TrainDigits . trained.sdfb | grep -E "(9[7-9]|100)\.[0-9]% of the held-out"
+"$root/build/release/bin/spindle" run trained.sdfb --input image=sample.npy | grep probabilities
 
 tar --extract --file "$root"/build/dist/spindle-c-*.tar.gz
 "${CC:-cc}" -std=c99 -Iinclude classify_digit.c -Llib -lspindle_c -o classify_digit

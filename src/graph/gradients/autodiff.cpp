@@ -191,12 +191,16 @@ std::vector<ValueId> addGradients(Graph& graph, ValueId loss, const std::vector<
   return gradients;
 }
 
-Graph withGradients(Graph graph, const std::string& loss, std::vector<std::string> sources) {
-  if (sources.empty()) {
-    for (const Value& value : graph.values()) {
-      if (value.isVariable) sources.push_back(value.name);
-    }
+std::vector<std::string> variableNames(const Graph& graph) {
+  std::vector<std::string> names;
+  for (const Value& value : graph.values()) {
+    if (value.isVariable) names.push_back(value.name);
   }
+  return names;
+}
+
+Graph withGradients(Graph graph, const std::string& loss, std::vector<std::string> sources) {
+  if (sources.empty()) sources = variableNames(graph);
   std::vector<ValueId> ids;
   ids.reserve(sources.size());
   for (const std::string& name : sources) ids.push_back(valueNamed(graph, name));

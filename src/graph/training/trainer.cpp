@@ -99,6 +99,17 @@ class Trainer::Impl {
     });
   }
 
+  // The last one is kept, since a caller may fit one batch at a time.
+  NDArray orderOfEpoch(int64_t rows, bool shuffles) {
+    const int64_t epoch = shuffles ? state.epochs : -1;
+    if (order_.lengthOf() == rows && orderedEpoch_ == epoch) return order_;
+    order_ = NDArray::allocate({DataType::INT64, {rows}}).linspace(0);
+    orderedEpoch_ = epoch;
+    if (shuffles)
+      shuffle({order_.bufferAsT<int64_t>(), size_t(rows)}, keyFor(state.options.seed, Draw::Shuffle, epoch));
+    return order_;
+  }
+
   NDArray unstored(size_t slot, const NDArray& stored) const { return stored.permute(slots[slot].inverseOrder()); }
   size_t slotNamed(const std::string& name) const {
     return std::ranges::find(slots, name, &Slot::name) - slots.begin();
@@ -140,6 +151,9 @@ class Trainer::Impl {
     slots = std::move(made.slots);
     return Model(std::move(made.graph), {.kernels = state.options.kernels});
   }
+
+  NDArray order_;
+  int64_t orderedEpoch_ = -1;
 };
 
 Trainer::Trainer(const Graph& graph, const TrainerOptions& options)
@@ -178,15 +192,12 @@ double Trainer::fit(const NamedArrays& data, const FitOptions& options) {
   const int64_t used = impl_->takesShortBatches(data) ? rows : rows / size * size;
   NamedArrays dense;
   for (const auto& [name, array] : data) dense.emplace(name, array.contiguous());
-  NDArray order = NDArray::allocate({DataType::INT64, {rows}});
   TrainingState& state = impl_->state;
   if (state.rowsDone >= used) state.endEpoch();
 
   FitProgress progress;
   for (int64_t epoch = 0; epoch < options.epochs; ++epoch) {
-    order.linspace(0);
-    if (options.shuffle)
-      shuffle({order.bufferAsT<int64_t>(), size_t(rows)}, keyFor(state.options.seed, Draw::Shuffle, state.epochs));
+    const NDArray order = impl_->orderOfEpoch(rows, options.shuffle);
     progress = {state.epochs, ceilDiv(state.rowsDone, size)};
     progress.batches = progress.batch + ceilDiv(used - state.rowsDone, size);
     while (!progress.endsEpoch()) {

@@ -14,6 +14,7 @@ import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.function.Function;
 import java.util.function.ToIntFunction;
 
@@ -49,7 +50,7 @@ public final class Graph extends GraphOps implements AutoCloseable {
     this(null, create(Command.NEW_GRAPH));
   }
 
-  private Graph(Graph parent, long address) {
+  Graph(Graph parent, long address) {
     this.parent = parent;
     lock = parent == null ? new Object() : parent.lock;
     handle = new Handle(this, "graph", address);
@@ -159,6 +160,37 @@ public final class Graph extends GraphOps implements AutoCloseable {
     return add(message -> message.putText(name).putInput(value).send(Command.ADD_CONSTANT));
   }
 
+  /** Adds a copy of an array of floats, which a {@link Trainer} may change. */
+  public Variable variable(String name, NDArray value) {
+    if (!Set.of(DataType.FLOAT32, DataType.FLOAT64).contains(value.dataType())) {
+      throw new SpindleException.BadType("a variable must be FLOAT32 or FLOAT64, not " + value.dataType());
+    }
+    return markVariable(constant(name, value));
+  }
+
+  /** Lets a {@link Trainer} change a constant. */
+  public Variable markVariable(Variable constant) {
+    call(message -> message.put(idOf(constant)).send(Command.MARK_VARIABLE));
+    return constant;
+  }
+
+  /** The names of the constants that a {@link Trainer} may change. */
+  public List<String> variables() {
+    return call(message -> message.send(Command.LIST_VARIABLES).list(Message::text));
+  }
+
+  /** Adds a scalar loss under this name. A {@link Trainer} looks for "loss" unless it is told another. */
+  public Variable loss(String name, Loss kind, Variable prediction, Variable target) {
+    return add(message ->
+        message.putText(name).put(kind.ordinal()).put(idOf(prediction)).put(idOf(target)).send(Command.ADD_LOSS));
+  }
+
+  /** Adds the gradient of the sum of {@code loss} with respect to each source, which may be any value of floats. */
+  public List<Variable> gradients(Variable loss, Variable... sources) {
+    return call(message -> message.put(idOf(loss)).putIntegers(Arrays.stream(sources).mapToLong(this::idOf).toArray())
+        .send(Command.ADD_GRADIENTS).list(reply -> new Variable(this, reply.integer())));
+  }
+
   @Override
   public List<Variable> node(Op op, Args args, int outputs, Variable... inputs) {
     return control(op, args, outputs, List.of(), inputs);
@@ -243,7 +275,7 @@ public final class Graph extends GraphOps implements AutoCloseable {
     call(message -> message.putPath(path).send(Command.SAVE_GRAPH));
   }
 
-  private void checkIsWhole() {
+  void checkIsWhole() {
     if (parent != null) {
       throw new SpindleException.BadArgument("a subgraph can only be used through the graph around it");
     }
@@ -282,7 +314,7 @@ public final class Graph extends GraphOps implements AutoCloseable {
   }
 
   /** The message starts with this graph. */
-  private <T> T call(Function<Message, T> exchange) {
+  <T> T call(Function<Message, T> exchange) {
     synchronized (lock) {
       try (Message message = Message.take()) {
         return exchange.apply(message.putHandle(handle));

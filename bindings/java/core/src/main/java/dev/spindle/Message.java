@@ -10,6 +10,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.atomic.AtomicReferenceArray;
 import java.util.function.Function;
 
@@ -174,6 +175,27 @@ final class Message implements AutoCloseable {
         putInput(array);
       }
     }
+    return this;
+  }
+
+  /** The arrays, and then their names. */
+  Message putNamed(Map<String, NDArray> named) {
+    List<Map.Entry<String, NDArray>> entries = List.copyOf(Map.copyOf(named).entrySet());
+    putInputs(entries.stream().map(Map.Entry::getValue).toArray(NDArray[]::new));
+    entries.forEach(entry -> putText(entry.getKey()));
+    return this;
+  }
+
+  /** A key and a value for each value. */
+  Message putSettings(Map<String, List<String>> settings) {
+    put(settings.values().stream().mapToInt(List::size).sum());
+    settings.forEach((key, values) -> values.forEach(value -> putText(key).putText(value)));
+    return this;
+  }
+
+  Message putTexts(String... texts) {
+    put(texts.length);
+    Arrays.stream(texts).forEach(this::putText);
     return this;
   }
 

@@ -83,9 +83,7 @@ public final class ModelOptions implements Serializable {
   }
 
   Message writeTo(Message message) {
-    message.put(settings.values().stream().mapToInt(List::size).sum());
-    settings.forEach((key, values) -> values.forEach(value -> message.putText(key).putText(value)));
-    return message;
+    return message.putSettings(settings);
   }
 
   @Override
