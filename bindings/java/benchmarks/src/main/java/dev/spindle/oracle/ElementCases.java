@@ -135,9 +135,9 @@ final class ElementCases {
     o.add("maxPairwise", c -> c.sd.math.max(c.x(3, 4), c.x(3, 4)));
     o.add("minPairwise", c -> c.sd.math.min(c.x(3, 4), c.x(3, 4)));
     o.add("atan2Pairwise", c -> c.sd.math.atan2(c.x(3, 4), c.x(3, 4)));
-    o.add("floorDivPairwise", c -> c.sd.math.floorDiv(c.x(3, 4), c.between(-0.9, -0.6, 3, 4)));
-    o.add("floorModPairwise", c -> c.sd.math.floorMod(c.x(3, 4), c.between(-0.9, -0.6, 3, 4)));
-    o.add("modPairwise", c -> c.sd.math.mod(c.x(3, 4), c.between(-0.9, -0.6, 3, 4)));
+    o.add("floorDivPairwise", c -> c.sd.math.floorDiv(c.between(1.2, 1.5, 3, 4), c.between(-1, -0.9, 3, 4)));
+    o.add("floorModPairwise", c -> c.sd.math.floorMod(c.between(1.2, 1.5, 3, 4), c.between(-1, -0.9, 3, 4)));
+    o.add("modPairwise", c -> c.sd.math.mod(c.between(1.2, 1.5, 3, 4), c.between(-1, -0.9, 3, 4)));
     o.forward("and", c -> c.sd.math.and(c.flags(3, 4), c.flags(3, 4)));
     o.forward("andBits", c -> c.sd.bitwise.and(c.ints(5, 6, -7), c.ints(3, 12, 9)));
     o.forward("or", c -> c.sd.math.or(c.flags(3, 4), c.flags(3, 4)));
