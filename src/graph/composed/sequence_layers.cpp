@@ -37,7 +37,8 @@ struct GateWeights {
     return product(x, matrix, bias ? perDirection(bias, order).reshape({-1}) : bias);
   }
   Term recurrent(Term w, const Term::Integers& order) const {
-    return blocks(w, order).permute({0, 2, 3, 1}).reshape({directions, -1, units});
+    // The fast kernel packs only dense weights.
+    return blocks(w, order).permute({0, 2, 3, 1}).reshape({directions, -1, units}).apply<ops::copy>();
   }
 };
 

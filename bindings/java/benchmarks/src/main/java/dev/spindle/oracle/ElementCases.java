@@ -24,6 +24,7 @@ import org.nd4j.linalg.indexing.conditions.Conditions;
 final class ElementCases {
   private ElementCases() {}
 
+  @SuppressWarnings("deprecation") // Older files hold these ops.
   static void addTo(Oracle o) {
     o.add("abs", c -> c.sd.math.abs(c.x(2, 5)));
     o.add("asinh", c -> c.sd.math.asinh(c.x(2, 5)));
@@ -163,7 +164,8 @@ final class ElementCases {
     o.forward("hasInfinity", c -> new IsInf(c.sd, c.whole(6, 2).rdiv(1), new int[] {1}).outputVariable());
     o.forward("uniform", c -> c.sd.random.uniform(3, 3.00001, DataType.FLOAT, 2, 3));
     o.forward("normal", c -> c.sd.random.normal(3, 1e-7, DataType.DOUBLE, 2, 3));
-    o.forward("truncatedNormal", c -> c.sd.random.normalTruncated(3, 1e-7, DataType.FLOAT, 2, 3).castTo(DataType.FLOAT));
+    o.forward("truncatedNormal",
+        c -> c.sd.random.normalTruncated(3, 1e-7, DataType.FLOAT, 2, 3).castTo(DataType.FLOAT));
     o.forward("logNormal", c -> c.sd.random.logNormal(1, 1e-7, DataType.FLOAT, 2, 3));
     o.forward("bernoulli", c -> c.sd.random.bernoulli(1, DataType.FLOAT, 2, 3));
     o.forward("binomial", c -> c.sd.random.binomial(5, 1, DataType.DOUBLE, 2, 3));

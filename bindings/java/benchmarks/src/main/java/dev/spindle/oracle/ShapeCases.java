@@ -118,7 +118,7 @@ final class ShapeCases {
     o.add("trace", c -> c.sd.math.trace(c.x(2, 3, 3)));
     o.forward("dynamicShape", c -> c.sd.reshape(c.x(6), c.sd.shape(c.x(3, 2))));
     o.forward("fOrder", c -> c.x(2, 3).add(c.sd.constant(c.uniform(0, 1, 2, 3).dup('f'))));
-    for (DataType type : List.of(DataType.HALF, DataType.BFLOAT16, DataType.DOUBLE, DataType.INT8, DataType.INT16,
+    for (DataType type : List.of(DataType.FLOAT16, DataType.BFLOAT16, DataType.DOUBLE, DataType.INT8, DataType.INT16,
         DataType.INT64, DataType.UINT8, DataType.UINT16, DataType.UINT32, DataType.UINT64, DataType.BOOL)) {
       o.forward("stored" + type, c -> c.sd.constant(c.uniform(0, 99, 2, 3).castTo(type)).castTo(DataType.FLOAT));
     }
