@@ -4,8 +4,8 @@ import java.lang.ref.Reference;
 import java.util.Arrays;
 
 /**
- * An array in the Vulkan device's memory, for {@link Model#runOnDevice(java.util.Map)}. It never changes, so threads may
- * share it. Close it, since the collector does not feel that memory.
+ * An array in the Vulkan device's memory, for {@link Model#runOnDevice(java.util.Map)}. It never changes, so threads
+ * may share it. Close it, since the collector does not feel that memory.
  */
 public final class DeviceArray implements AutoCloseable {
   private final DataType dataType;
