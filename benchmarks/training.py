@@ -63,7 +63,7 @@ def compare(case: str, args: argparse.Namespace) -> float:
         task.write(folder)
     has_images = all(x.ndim == 4 for x in task.inputs.values())
     steps = [stepper(task, args.optimizer, channels_last=last) for last in (False, True)[: 1 + has_images]]
-    expected = [[step() for _ in range(FIRST_STEPS)] for step in steps][0]
+    expected, *_ = [[step() for _ in range(FIRST_STEPS)] for step in steps]
     step = min(steps, key=lambda step: median_ms(step, args.seconds))
 
     ours: list[float] = []

@@ -264,9 +264,9 @@ TEST(Gradients, MatchCentralDifferencesForEveryOpThatHasOne) {
 }
 
 TEST(Gradients, PassThroughABatchsOwnStatistics) {
-  for (const bool rectifies : {false, true}) {
+  for (const double ceiling : {0.0, 0.75}) {
     TestGraph graph;
-    const ops::BatchTrainingArgs args{{.axes = {1}}, 0.9, true, rectifies};
+    const ops::BatchTrainingArgs args{{.axes = {1}}, 0.9, true, ceiling};
     const std::vector<ValueId> inputs{graph.input({4, 3, 2}), graph.weights({3}), graph.weights({3}), graph.input({3}),
                                       graph.input({3})};
     graph.addOutput(graph.addNode(ops::batchnorm_training::kDef, inputs, args.encode(), Names(5))[0]);

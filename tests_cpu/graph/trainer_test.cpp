@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "formats/model_files.h"
+#include "graph/autodiff.h"
 #include "graph/test_graph.h"
 #include "support/files.h"
 
@@ -108,6 +109,33 @@ TEST(Trainer, MovesRunningStatisticsTowardsTheBatchs) {
   }
   EXPECT_NEAR(trainer.variable("body.mean").e<double>(0), 0.1 * sum / 24, 1e-5);
   EXPECT_NEAR(trainer.variable("body.variance").e<double>(0), 0.9 + 0.1 * (squares - sum * sum / 24) / 23, 1e-5);
+}
+
+TEST(Trainer, GivesTheSameGradientsWhenABatchNormTakesOverAReLU) {
+  for (const float ceiling : {6.0F, INFINITY}) {
+    TestGraph graph;
+    const ValueId x = graph.addVariable(random({40, 3}, DataType::DOUBLE), "x");
+    const ValueId gain = graph.addVariable(filled({3}, 5).cast(DataType::DOUBLE), "gain");
+    const ValueId norm = graph.addNode(ops::batchnorm_training::kDef, {x, graph.weights({3}), graph.weights({3}), gain},
+                                       ops::BatchTrainingArgs{{.hasBeta = false}}.encode(), Names(5))[0];
+    graph.add<ops::sin>({graph.add<ops::clipbyvalue>({norm, graph.scalar(0), graph.scalar(ceiling)})}, {}, "loss");
+    Trainer trainer(graph);
+    trainer.step({});
+    const NamedArrays expected = Model(graph::withGradients(graph, "loss")).run(NamedArrays());
+    for (const char* name : {"x", "gain"})
+      EXPECT_ARRAY_NEAR(trainer.gradient(name), expected.at(graph::gradientName(name)), 1e-12);
+  }
+}
+
+TEST(Trainer, SeparatesVectorsThatAnExporterMerged) {
+  Graph graph;
+  const ValueId first = graph.addVariable(filled({1}, 0), "first");
+  const ValueId second = graph.addNode(ops::identity::kDef, {first}, {}, {"second"}, "Identity_0")[0];
+  graph.add<ops::subtract>({first, second}, {}, "loss");
+  Trainer trainer(graph, {.optimizer = Optimizer::sgd(1)});
+  trainer.step({});
+  EXPECT_ARRAY_EQ(Trainer::resume(trainer.checkpoint()).variable("second"), filled({1}, 1));
+  EXPECT_ARRAY_EQ(trainer.variable("first"), filled({1}, -1));
 }
 
 TEST(Trainer, LeavesFrozenVariablesAndTheirStatisticsAlone) {

@@ -112,11 +112,11 @@ TEST(BackwardKernels, TakeActivationsAndRows) {
 }
 
 TEST(BackwardKernels, TakeBatchNormsFarFromZero) {
-  for (const bool rectifies : {false, true}) {
+  for (const double ceiling : {0.0, 0.75}) {
     const NDArray x = random({3, 19, 11, 29}, DataType::FLOAT32, 100, 102);
     const NDArray gamma = random({19});
     const NDArray beta = random({19});
-    const OpArgs args = BatchTrainingArgs{{.axes = {1}}, 0.8, true, rectifies}.encode();
+    const OpArgs args = BatchTrainingArgs{{.axes = {1}}, 0.8, true, ceiling}.encode();
     expectKernelsMatchReference(batchnorm_training::kDef, {x, random({19}), random({19}), gamma, beta}, args, 2e-5,
                                 "cpu/batchnorm");
     expectKernelsMatchReference(batchnorm_gradient::kDef,

@@ -39,12 +39,12 @@ struct BatchTrainingArgs : BatchNormArgs {
   double momentum = 0.9;
   /// The running variance takes the sum of squares over n - 1, as in PyTorch, rather than over n, as in ONNX.
   bool unbiased = true;
-  /// Negative results become zero.
-  bool rectifies = false;
+  /// If positive, the results are clamped from zero to this, which may be infinite.
+  double ceiling = 0;
 
-  /// As for batchnorm, and then T: momentum. B: unbiased, rectifies.
+  /// As for batchnorm, and then T: momentum, ceiling. B: unbiased.
   static BatchTrainingArgs from(const OpArgs& args) {
-    return {BatchNormArgs::from(args), args.t(1, 0.9), args.b(0, true), args.b(1, false)};
+    return {BatchNormArgs::from(args), args.t(1, 0.9), args.b(0, true), args.t(2, 0)};
   }
   OpArgs encode() const;
   /// Bit i: the statistics run over axis i.

@@ -145,6 +145,7 @@ class Importer final : public graph::TermSink {
     const Translator& translator = *findTranslator(layer_->type);
     LayerReader reader(*layer_, inputs, weights_, *this);
     translator.translate(reader);
+    for (const ValueId variable : reader.variables()) graph_.markVariable(variable);
     if (reader.outputs().size() < layer_->outputs.size()) {
       throw badFile("it has {} outputs, but gives {}", layer_->outputs.size(), reader.outputs().size());
     }

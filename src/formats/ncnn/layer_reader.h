@@ -34,10 +34,12 @@ class LayerReader : public Parameters {
   /// Widens stored halves, which a model does once, as it loads.
   Term floats(const NDArray& stored) const {
     if (stored.dataType() == DataType::INT8) throw badFile("its weights are int8, but it has no scales");
-    return stored.dataType() == DataType::FLOAT32 ? constant(stored) : constant(stored).cast(DataType::FLOAT32);
+    return stored.dataType() == DataType::FLOAT32 ? learned(stored) : constant(stored).cast(DataType::FLOAT32);
   }
   /// The next untagged vector of the .bin.
-  Term readVector(int64_t length, Spread spread) { return constant(weights.raw({length}, spread)); }
+  Term readVector(int64_t length, Spread spread) { return learned(weights.raw({length}, spread)); }
+  /// The constants that were read in these two ways, and that training may change.
+  const std::vector<graph::ValueId>& variables() const { return variables_; }
 
   /// Parameter `id` as a position in a list of `choices` alternatives.
   int64_t choice(int id, size_t choices, int64_t fallback = 0) const {
@@ -50,6 +52,9 @@ class LayerReader : public Parameters {
   Weights& weights;
 
  private:
+  Term learned(const NDArray& stored) const { return {sink_, variables_.emplace_back(sink_.emit(stored))}; }
+
+  mutable std::vector<graph::ValueId> variables_;
   std::vector<Blob> inputs_;
   std::vector<Blob> outputs_;
   size_t outputCount_;

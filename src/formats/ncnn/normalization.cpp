@@ -14,8 +14,8 @@ void batchNorm(LayerReader& layer) {
   constexpr float kLeastVariance = 1e-8F;
   const int64_t channels = layer.count(0);
   const Term gain = layer.readVector(channels, kGains);
-  const Term mean = layer.readVector(channels, kShifts);
-  const Term variance = layer.readVector(channels, kGains) + layer.real(1);
+  const Term mean = layer.constant(layer.weights.raw({channels}, kShifts));
+  const Term variance = layer.constant(layer.weights.raw({channels}, kGains)) + layer.real(1);
   const Term shift = layer.readVector(channels, kShifts);
   const Term divisor = variance.equals(variance.scalar(0)).choose(variance.scalar(kLeastVariance), variance);
   const Blob& x = layer.input();

@@ -165,6 +165,8 @@ constexpr GradientRule kRules[] = {
     {&ops::greater_equal::kDef},
     {&ops::randomuniform::kDef},
     {&ops::random_normal::kDef},
+    {&ops::random_truncated_normal::kDef},
+    {&ops::random_bernoulli::kDef},
 };
 
 }  // namespace

@@ -77,18 +77,33 @@ class TrainingMode {
   std::map<ValueId, ValueId> statistics;
 
  private:
+  // The upper bound of a ReLU or a ReLU6, however it is written; else 0.
+  double ceilingOf(const Node& node) const {
+    Activation clamp = ops::asActivation(*node.op, node.args).value_or(Activation());
+    if (clamp.kind != Activation::Kind::Clamp || inputOf(node, 0) == kNoValue) return 0;
+    for (size_t i = 1; i < node.inputs.size(); ++i) {
+      const ValueId id = node.inputs[i];
+      if (id == kNoValue) continue;
+      const Value& bound = source_.values()[id];
+      if (!bound.constant || bound.input || selected_[id] || bound.constant->lengthOf() != 1) return 0;
+      (i == 1 ? clamp.alpha : clamp.beta) = verifiedConstant(source_, id).e<float>(0);
+    }
+    return clamp.alpha == 0 && (clamp.beta == 6 || clamp == Activation::relu()) ? clamp.beta : 0;
+  }
+
   void findRectifiers(ValueId sourceLoss) {
     const std::vector<int> uses = countUses(source_);
-    feedsRelu_.resize(uses.size());
-    for (const Node& node : source_.nodes()) {
-      if (!isCall(&node, ops::relu::kDef, 1) || node.args.t(0, 0) != 0) continue;
-      feedsRelu_[node.inputs[0]] = uses[node.inputs[0]] == 1 && node.inputs[0] != sourceLoss;
-    }
+    ceilings_.resize(uses.size());
     isRectified_.resize(uses.size());
+    for (const Node& node : source_.nodes()) {
+      const double ceiling = ceilingOf(node);
+      if (ceiling > 0 && uses[node.inputs[0]] == 1 && node.inputs[0] != sourceLoss) ceilings_[node.inputs[0]] = ceiling;
+    }
   }
 
   void addNode(Node node) {
-    if (isCall(&node, ops::relu::kDef, 1) && isRectified_[node.inputs[0]]) {
+    if (inputOf(node, 0) != kNoValue && isRectified_[node.inputs[0]]) {
+      node.inputs.resize(1);
       node.op = &ops::identity::kDef;
     } else if (node.op == &ops::dropout_layer::kDef && options_.dropout) {
       node.op = &ops::dropout_training::kDef;
@@ -120,8 +135,10 @@ class TrainingMode {
     if (!trains) return addFixedBatchNorm(copy_, node);
 
     auto args = BatchTrainingArgs::from(node.args);
-    isRectified_[node.outputs[0]] = feedsRelu_[node.outputs[0]];
-    args.rectifies = args.rectifies || feedsRelu_[node.outputs[0]];
+    if (args.ceiling <= 0) {
+      args.ceiling = ceilings_[node.outputs[0]];
+      isRectified_[node.outputs[0]] = args.ceiling > 0;
+    }
     node.op = &ops::batchnorm_training::kDef;
     node.args = args.encode();
     node.outputs.resize(BatchTrainingArgs::kOutputs, kNoValue);
@@ -136,7 +153,7 @@ class TrainingMode {
   std::vector<bool> selected_;
   GraphCopy copy_;
   /// A batch norm takes over a ReLU that alone reads it.
-  std::vector<bool> feedsRelu_;
+  std::vector<double> ceilings_;
   std::vector<bool> isRectified_;
   uint64_t draws_ = 0;
 };

@@ -45,10 +45,11 @@ void addFixedBatchNorm(GraphCopy& copy, Node node) {
   node.op = &ops::batchnorm::kDef;
   // The further results are means and variances in turn.
   for (size_t i = 1; i < outputs.size(); ++i) copy.set(outputs[i], copy[inputOf(node, 2 - i % 2)]);
-  const bool rectifies = ops::BatchTrainingArgs::from(node.args).rectifies;
-  if (!rectifies) node.outputs = {outputs[0]};
+  const double ceiling = ops::BatchTrainingArgs::from(node.args).ceiling;
+  if (ceiling <= 0) node.outputs = {outputs[0]};
   const std::vector<ValueId> results = copy.addNode(node, copy[node.inputs]);
-  if (rectifies) copy.addNode({node.name, &ops::relu::kDef, {}, {}, {outputs[0]}}, results);
+  if (ceiling > 0)
+    copy.addNode({node.name, &ops::clipbyvalue::kDef, {.tArgs = {0, ceiling}}, {}, {outputs[0]}}, results);
 }
 
 Graph separateVariables(const Graph& graph) {

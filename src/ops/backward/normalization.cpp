@@ -122,7 +122,8 @@ void referenceBatchNorm(const OpCall& call, const ReferenceArrays& arrays) {
     const double scale = 1 / std::sqrt(variance[c] + args.epsilon);
     for (size_t i = 0; i < x.size(); ++i) {
       x[i] = (x[i] - mean[c]) * scale;
-      if (args.rectifies && x[i] * gamma[c] + beta[c] <= 0) dy[i] = 0;
+      const double y = x[i] * gamma[c] + beta[c];
+      if (args.ceiling > 0 && (y <= 0 || y >= args.ceiling)) dy[i] = 0;
     }
     const auto [weighted, sum] = unstandardize(dy, x, scale * gamma[c], true);
     dGamma[c] = weighted;

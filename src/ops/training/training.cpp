@@ -69,7 +69,7 @@ void referenceBatchNorm(const OpCall& call, const ReferenceArrays& arrays) {
     for (const double value : row) variance[c] += std::pow(value - mean[c], 2) / static_cast<double>(count);
     for (double& value : row) {
       value = (value - mean[c]) / std::sqrt(variance[c] + args.epsilon) * gamma[c] + beta[c];
-      if (args.rectifies && value < 0) value = 0;
+      if (args.ceiling > 0) value = std::clamp(value, 0.0, args.ceiling);
     }
     runningMean[c] = std::lerp(mean[c], runningMean[c], args.momentum);
     runningVariance[c] = std::lerp(variance[c] * args.correction(count), runningVariance[c], args.momentum);
@@ -133,7 +133,8 @@ double DropoutArgs::scaleFor(double rate) {
 OpArgs BatchTrainingArgs::encode() const {
   OpArgs args = BatchNormArgs::encode();
   args.tArgs.push_back(momentum);
-  args.bArgs = {unbiased, rectifies};
+  args.tArgs.push_back(ceiling);
+  args.bArgs = {unbiased};
   return args;
 }
 

@@ -42,7 +42,7 @@ class BatchNorm {
     const float* x = run.input<float>(0);
     // Each part is centred on its own first row, so that the squares do not cancel.
     forParts([&](int64_t part, int64_t first, int64_t rows) {
-      routines_->channelMoments({x + first, rows, channels_, x + first, x, x, false},
+      routines_->channelMoments({x + first, rows, channels_, x + first, x, x, 0},
                                 memory.partSums + 2 * part * channels_);
     });
     std::fill_n(memory.totals, 2 * channels_, 0.0);
@@ -135,7 +135,8 @@ class BatchNorm {
       memory.scale[c] = static_cast<float>(gamma / std::sqrt(variance[c] + args_.epsilon));
       memory.shift[c] = args_.hasBeta ? run.input<float>(first_ + args_.betaInput())[c] : 0;
     }
-    return {run.input<float>(first_), rows_, channels_, mean, memory.scale, memory.shift, args_.rectifies};
+    return {run.input<float>(first_),         rows_, channels_, mean, memory.scale, memory.shift,
+            static_cast<float>(args_.ceiling)};
   }
 
   static ChannelRows partOf(ChannelRows all, int64_t first, int64_t rows) {

@@ -116,9 +116,16 @@ class GemmWeightGradient {
       const float* dy = run.input<float>(g_.gradientInput) + first * channels + column;
       const bool inPlace = columns.size() == channels && stride == channels;
       if (!inPlace) kernel_->pack({dy, channels, 1}, product.depth, columns.size(), packed, stride);
-      const int64_t ahead = inPlace ? std::min(kDepth, pixels.end - first - product.depth) * channels : 0;
-      kernel_->multiply(product, {inPlace ? dy : packed, stride, columns.size()},
-                        {dy + product.depth * channels, ahead * kFloatSize});
+      // Of the next block, whichever operand is larger is fetched meanwhile. The windows' last tap leads the others.
+      const int64_t next = first + product.depth;
+      const int64_t count = std::min(kDepth, pixels.end - next);
+      blas::Prefetch ahead{dy + product.depth * channels, inPlace ? count * channels * kFloatSize : 0};
+      const int64_t span = count > 0 ? (windows.rowStart(next + count - 1) - windows.rowStart(next)) * kFloatSize : 0;
+      if (span > ahead.bytes && rows_.count() == 1) {
+        ahead = {windows.rowStart(next) + (windows.depthOffsets != nullptr ? windows.depthOffsets[rows.end - 1] : 0),
+                 span};
+      }
+      kernel_->multiply(product, {inPlace ? dy : packed, stride, columns.size()}, ahead);
     }
   }
 

@@ -136,8 +136,8 @@ struct Channels {
       : mean(get(rows.mean + c, n)), scale(get(rows.scale + c, n)), shift(get(rows.shift + c, n)) {}
 
   HWY_INLINE Floats result(Floats centred) const { return hn::MulAdd(centred, scale, shift); }
-  HWY_INLINE Floats passed(Floats dy, Floats centred, bool rectifies) const {
-    return rectifies ? hn::IfThenZeroElse(hn::Le(result(centred), splat(0)), dy) : dy;
+  HWY_INLINE Floats passed(Floats dy, Floats centred, float ceiling) const {
+    return ceiling > 0 ? between(result(centred), splat(0), splat(ceiling), dy) : dy;
   }
 
   Floats mean;
@@ -170,17 +170,19 @@ HWY_FLATTEN void channelMoments(const ChannelRows& rows, float* sums) {
 
 HWY_FLATTEN void channelGradientSums(const ChannelRows& rows, const float* dy, float* sums) {
   sumChannels(rows, sums,
-              [dy, rectifies = rows.rectifies](const Channels& channels, Floats centred, int64_t i, auto n)
-                  HWY_ATTR { return channels.passed(get(dy + i, n), centred, rectifies); });
+              [dy, ceiling = rows.ceiling](const Channels& channels, Floats centred, int64_t i, auto n)
+                  HWY_ATTR { return channels.passed(get(dy + i, n), centred, ceiling); });
 }
 
 HWY_FLATTEN void channelNorm(const ChannelRows& given, float* y) {
   const ChannelRows rows = given;  // a copy, which the stores cannot alias
-  const Floats lowest = splat(rows.rectifies ? 0 : -INFINITY);
+  const Floats lowest = splat(rows.ceiling > 0 ? 0 : -INFINITY);
+  const Floats highest = splat(rows.ceiling > 0 ? rows.ceiling : INFINITY);
   for (int64_t first = 0; first < rows.rows * rows.channels; first += rows.channels) {
     forVectors(kFloats, rows.channels, [&](int64_t c, auto n) HWY_ATTR {
       const Channels channels(rows, c, n);
-      put(atLeast(channels.result(hn::Sub(get(rows.x + first + c, n), channels.mean)), lowest), y + first + c, n);
+      put(clamp(channels.result(hn::Sub(get(rows.x + first + c, n), channels.mean)), lowest, highest), y + first + c,
+          n);
     });
   }
 }
@@ -192,7 +194,7 @@ HWY_FLATTEN void channelGradient(const ChannelRows& given, const float* dy, cons
     forVectors(kFloats, rows.channels, [&](int64_t c, auto n) HWY_ATTR {
       const Channels channels(rows, c, n);
       const Floats centred = hn::Sub(get(rows.x + first + c, n), channels.mean);
-      const Floats passed = channels.passed(get(dy + first + c, n), centred, rows.rectifies);
+      const Floats passed = channels.passed(get(dy + first + c, n), centred, rows.ceiling);
       put(hn::MulAdd(passed, channels.scale, hn::MulAdd(centred, get(slope + c, n), get(offset + c, n))),
           dx + first + c, n);
     });
@@ -201,8 +203,8 @@ HWY_FLATTEN void channelGradient(const ChannelRows& given, const float* dy, cons
 
 // One window's share for one vector of channels. `steps` lie between its taps.
 template <typename Lanes>
-HWY_INLINE void spreadWindow(bool isMax, std::array<int64_t, 3> counts, std::array<int64_t, 3> steps, Floats gradient,
-                             Floats result, const float* x, float* dx, Lanes n) {
+HWY_INLINE void spreadWindow(bool isMax, bool overlaps, std::array<int64_t, 3> counts, std::array<int64_t, 3> steps,
+                             Floats gradient, Floats result, const float* x, float* dx, Lanes n) {
   for (int64_t z = 0; z < counts[0]; ++z) {
     for (int64_t y = 0; y < counts[1]; ++y) {
       for (int64_t i = z * steps[0] + y * steps[1], left = counts[2]; left > 0; --left, i += steps[2]) {
@@ -213,7 +215,8 @@ HWY_INLINE void spreadWindow(bool isMax, std::array<int64_t, 3> counts, std::arr
           share = hn::IfThenElseZero(wins, gradient);
           gradient = hn::IfThenZeroElse(wins, gradient);
         }
-        put(hn::Add(get(dx + i, n), share), dx + i, n);
+        // A load would wait for the partial store before it.
+        put(overlaps ? hn::Add(get(dx + i, n), share) : share, dx + i, n);
       }
     }
   }
@@ -225,6 +228,7 @@ HWY_FLATTEN void pool(const PoolWindows& windows, const float* dy, const float* 
   const auto [deep, high, wide] = windows.dilations;
   const int64_t pixel = windows.channels;
   const bool isMax = windows.isMax;
+  const bool overlaps = windows.overlaps;
   const std::array steps{deep * height * width * pixel, high * width * pixel, wide * pixel};
   // Rows are cleared just before their first window, so that they are still in cache for it.
   int64_t cleared = 0;
@@ -242,8 +246,8 @@ HWY_FLATTEN void pool(const PoolWindows& windows, const float* dy, const float* 
         const int64_t corner = ((slab.first * height + band.first) * width + run.first) * pixel;
         const Floats share = splat(slab.share * band.share * run.share);
         forVectors(kFloats, count, [&](int64_t c, auto n) HWY_ATTR {
-          spreadWindow(isMax, {slab.count, band.count, run.count}, steps, hn::Mul(get(dy + c, n), share), get(y + c, n),
-                       x + corner + c, dx + corner + c, n);
+          spreadWindow(isMax, overlaps, {slab.count, band.count, run.count}, steps, hn::Mul(get(dy + c, n), share),
+                       get(y + c, n), x + corner + c, dx + corner + c, n);
         });
         dy += pixel;
         y += pixel;

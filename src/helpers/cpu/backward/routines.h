@@ -22,7 +22,8 @@ struct ChannelRows {
   const float* mean;
   const float* scale;
   const float* shift;
-  bool rectifies;
+  /// If positive, the result is clamped from zero to this.
+  float ceiling;
 };
 
 /// A pool's windows along each axis.
@@ -36,6 +37,8 @@ struct PoolWindows {
   };
 
   bool isMax;
+  /// Whether a cell may lie in two windows.
+  bool overlaps = false;
   /// In cells. Each pixel has `channels` floats.
   std::array<int64_t, 3> lengths;
   std::array<int64_t, 3> dilations;

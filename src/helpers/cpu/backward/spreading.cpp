@@ -60,6 +60,7 @@ Binding bindPoolGradient(BindContext& context) {
   PoolWindows windows{.isMax = p.kind == ops::PoolKind::Max, .channels = p.channels};
   for (size_t i = 0; i < 3; ++i) {
     const ops::WindowAxis& axis = p.window[i];
+    windows.overlaps = windows.overlaps || axis.stride < axis.extent();
     windows.lengths[i] = axis.input;
     windows.dilations[i] = std::min(axis.dilation, axis.input);
     for (int64_t position = 0; position < axis.output; ++position) {
