@@ -32,9 +32,10 @@ std::vector<ValueId> chooseOutputs(const Graph& graph, const std::vector<std::st
 std::vector<ModelInput> inputsOf(const Graph& graph, const std::vector<ValueId>& chosen) {
   std::vector<bool> isNeeded(graph.values().size());
   for (const ValueId id : chosen) isNeeded[id] = true;
-  for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
-    if (std::ranges::none_of(node->outputs, [&](ValueId id) { return isNeeded[id]; })) continue;
-    for (const ValueId id : node->inputs) {
+  for (size_t i = graph.nodes().size(); i-- > 0;) {
+    const Node& node = graph.nodes()[i];
+    if (std::ranges::none_of(node.outputs, [&](ValueId id) { return isNeeded[id]; })) continue;
+    for (const ValueId id : node.inputs) {
       if (id != kNoValue) isNeeded[id] = true;
     }
   }

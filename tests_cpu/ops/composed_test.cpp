@@ -33,6 +33,13 @@ TEST(ComposedOps, RunEagerlyIntoMemoryOfTheirOwn) {
   EXPECT_FAILS(call("huber_loss", {x, x, x}, {.iArgs = {1}}), "huber_loss: float argument 0 is missing");
 }
 
+TEST(ComposedOps, GiveTheSameOnArraysLargeEnoughToFuse) {
+  const NDArray x = random({1 << 17});
+  for (const char* op : {"mish", "expm1", "isfinite"}) {
+    EXPECT_ARRAY_NEAR(call(op, {x}).slice(0, 0, 99), call(op, {x.slice(0, 0, 99)}), 1e-6) << op;
+  }
+}
+
 TEST(ComposedOps, BecomePlainNodesOrLeaveTheGraphAsItWas) {
   graph::Graph g;
   const graph::ValueId x = g.addInput("x", {});

@@ -12,6 +12,7 @@
   <properties>
     <module.name>dev.spindle.benchmarks</module.name>
     <maven.install.skip>true</maven.install.skip>
+    <nd4j.build>linux-x86_64</nd4j.build>
   </properties>
 
   <dependencies>
@@ -50,7 +51,7 @@
       <groupId>org.nd4j</groupId>
       <artifactId>nd4j-native</artifactId>
       <version>1.0.0-M2.1</version>
-      <classifier>linux-x86_64</classifier>
+      <classifier>${nd4j.build}</classifier>
     </dependency>
     <dependency>
       <groupId>org.bytedeco</groupId>

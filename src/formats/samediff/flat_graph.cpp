@@ -107,7 +107,8 @@ class Decoder {
 
   // Many tables may refer to one list, so a small file could otherwise fill any memory.
   void spend(size_t bytes) {
-    if ((budget_ -= static_cast<int64_t>(bytes)) < 0) throw badFile("the graph's tables overlap");
+    budget_ -= static_cast<int64_t>(bytes);
+    if (budget_ < 0) throw badFile("the graph's tables overlap");
   }
   template <typename T>
   const flatbuffers::Vector<T>& each(const flatbuffers::Vector<T>* list) {

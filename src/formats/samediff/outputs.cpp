@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 
 #include "formats/samediff/dataflow.h"
 
@@ -24,8 +25,8 @@ Marks downstream(const Dataflow& flow, Marks marks) {
 }
 
 Marks upstream(const Dataflow& flow, Marks marks) {
-  for (auto unit = flow.units.rbegin(); unit != flow.units.rend(); ++unit) {
-    if (anyMarked(marks, unit->outputs)) mark(marks, unit->inputs);
+  for (const Unit& unit : std::views::reverse(flow.units)) {
+    if (anyMarked(marks, unit.outputs)) mark(marks, unit.inputs);
   }
   return marks;
 }

@@ -5,6 +5,7 @@
 
 #include "array/ndarray_factory.h"
 #include "graph/evaluate.h"
+#include "graph/model.h"
 #include "ops/composed.h"
 #include "ops/declarable/registry.h"
 #include "ops/declarable/views.h"
@@ -108,6 +109,7 @@ class Recorder final : public Composer {
         continue;
       }
       std::vector<std::string> outputNames;
+      outputNames.reserve(node.outputs.size());
       for (const ValueId id : node.outputs) outputNames.push_back(std::move(nameOf[id]));
       graph_.addNode(*node.op, std::move(node.inputs), node.args, std::move(outputNames), nodeName);
     }
@@ -131,6 +133,28 @@ class Recorder final : public Composer {
   std::vector<Step> steps_;
   std::unordered_set<ValueId> computed_;
 };
+
+// These families are long chains of elementwise terms. Fusing them saves passes over large arrays, and fresh memory.
+bool isWorthCompiling(const ops::OpCall& call) {
+  constexpr int64_t kLargeElements = 1 << 17;
+  if (!call.has(0) || call.input(0).length() < kLargeElements) return false;
+  const auto isCalled = [&](const ComposedOp& op) { return &op == &call.def; };
+  return std::ranges::any_of(composedElementwise(), isCalled) || std::ranges::any_of(composedLosses(), isCalled);
+}
+
+std::vector<NDArray> computeAsModel(const ops::OpCall& call, const ops::KernelOptions& options) {
+  Graph graph;
+  std::vector<ValueId> inputs(call.inputs.size(), kNoValue);
+  std::vector<const NDArray*> arrays;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!call.has(i)) continue;
+    const TensorDesc& input = call.input(i);
+    inputs[i] = graph.addInput({}, {input.dtype, std::vector<Dim>(input.shape.begin(), input.shape.end())});
+    arrays.push_back(&call.value(i));
+  }
+  graph.addOutput(graph.add(call.def, inputs, call.args, std::string(call.def.name)));
+  return Model(std::move(graph), {.kernels = options}).run(arrays);
+}
 
 }  // namespace
 
@@ -195,12 +219,13 @@ std::vector<Term> Use::callAll(std::string_view op, const std::vector<Term>& inp
 }
 
 std::vector<NDArray> computeComposed(const ops::OpCall& call, const ops::KernelOptions& options) {
+  if (isWorthCompiling(call)) return computeAsModel(call, options);
   std::vector<NDArray> results;
   {
     Calculator calculator(options);
-    std::vector<ValueId> inputs;
-    for (size_t i = 0; i < call.inputs.size(); ++i) {
-      inputs.push_back(call.has(i) ? calculator.emit(call.value(i)) : kNoValue);
+    std::vector<ValueId> inputs(call.inputs.size(), kNoValue);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (call.has(i)) inputs[i] = calculator.emit(call.value(i));
     }
     for (const ValueId id : calculator.expand(call.def, inputs, call.args, 0)) {
       results.push_back(*calculator.contentsOf(id));

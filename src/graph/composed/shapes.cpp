@@ -60,6 +60,7 @@ Results repeat(const Use& u) {
 
 Results flatten(const Use& u) {
   std::vector<Term> parts;
+  parts.reserve(u.count());
   for (size_t i = 0; i < u.count(); ++i)
     parts.push_back((u.args.i(0, 'c') == 'f' ? reversed(u[i]) : u[i]).reshape({-1}));
   return u.call("concat", parts);

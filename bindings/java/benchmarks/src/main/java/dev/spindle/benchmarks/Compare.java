@@ -70,9 +70,12 @@ public final class Compare {
         }
         case "samediff" -> {
           for (String name : valuesOf(SameDiffModel.class, "name")) {
-            SameDiffModel.check(name);
+            if (name.matches(compare.only)) {
+              SameDiffModel.check(name);
+            }
             // ND4J's interpreter takes seconds to be compiled.
-            compare.pair(name, "predict", options -> options.param("name", name).warmupIterations(8));
+            compare.pair(name, "predict", options ->
+                options.param("name", name).mode(Mode.AverageTime).warmupIterations(6));
           }
         }
         default -> throw new IllegalArgumentException("there is no section '" + section + "'");

@@ -18,9 +18,9 @@ import org.openjdk.jmh.annotations.State;
 /** One prediction from a SameDiff file, beside ND4J. Each engine gets its own kind of array. */
 @State(Scope.Thread)
 public class SameDiffModel {
-  /** A model, and its input's shape. */
+  /** A model, and its input's shape. ND4J cannot load the fourth model, lstm_seq. */
   @Param({"mlp_moon 1x2", "mlp_moon 1024x2", "cnn3d 1x3x8x8x8", "cnn3d 64x3x8x8x8", "lenet_mnist 1x784",
-      "lenet_mnist 64x784", "lstm_seq 10x3x60"})
+      "lenet_mnist 64x784"})
   public String name;
 
   Path file() {
