@@ -3,7 +3,7 @@
 #include "graph/term.h"
 
 // A composed op is written once, in terms. A graph takes those terms in its place, so it needs no kernel, fusion or
-// gradient of its own; an eager call computes them one by one.
+// gradient of its own; an eager call computes them on the spot.
 namespace sd::graph {
 
 class Composer;

@@ -49,6 +49,20 @@ final class FlowCases {
       SDVariable rows = c.w(3, 2);
       return list.gather(list.unstack(rows, rows), 2, 0);
     });
+    // As TensorFlow writes a map over rows.
+    o.forward("arraysInLoop", c -> {
+      SDVariable rows = c.x(3, 2);
+      SDVariable[] from = c.op("create_list", c.sd.constant(3)).all(2);
+      SDVariable[] to = c.op("create_list", c.sd.constant(3)).all(2);
+      SDVariable filled = c.op("scatter_list", from[0], c.ints(0, 1, 2), rows, from[1]).out();
+      SDVariable flow = c.sd.whileLoop(new SDVariable[] {c.sd.constant(0), to[1]}, (sd, values) -> values[0].lt(3),
+          (sd, values) -> {
+            SDVariable row = c.op("read_list", from[0], values[0], filled).out();
+            return new SDVariable[] {values[0].add(1),
+                c.op("write_list", to[0], values[0], row.mul(2), values[1]).out()};
+          })[1];
+      return c.sameAs(c.op("gather_list", to[0], c.ints(0, 1, 2), flow).out(), rows.mul(2));
+    });
     o.forward("arrayRead", c -> {
       TensorArray list = c.sd.tensorArray(DataType.FLOAT);
       SDVariable written = list.write(list.write(list.getVar(), 0, c.w(2)), 1, c.w(3));
