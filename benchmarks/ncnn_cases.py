@@ -53,7 +53,8 @@ def windows() -> Iterator[Case]:
 
 def products() -> Iterator[Case]:
     """Caches are left out, since ncnn keeps them in a layout of its own."""
-    for shape in ((30,), (4, 30), (6, 5), (2, 3, 5), (1, 1, 30)):
+    inputs: list[Shape] = [(30,), (4, 30), (6, 5), (2, 3, 5), (1, 1, 30)]
+    for shape in inputs:
         yield from each("InnerProduct", [shape], "0=7 1=1 2=210 9=1", "0=7 2=210 8=2")
     sizes = "7=4 8=5 9=6"
     yield from each("Gemm", [(4, 6)], *(f"{sizes} 0=0.5 1=2.0 3=1 5=1 6=1 10={kind}" for kind in range(-1, 5)))
@@ -103,7 +104,8 @@ def elementwise() -> Iterator[Case]:
     yield from each("UnaryOp", [IMAGE], *(f"0={op}" for op in range(28)))
     yield from each("BinaryOp", [MATRIX, MATRIX], *(f"0={op}" for op in range(19)))
     yield from each("BinaryOp", [MATRIX], *(f"0={op} 1=1 2=0.7" for op in range(19)))
-    for shape in ((6,), (9,), (1,), (6, 7), (6, 1), (6, 1, 1), (1, 7, 9), (6, 7, 9, 2)):
+    others: list[Shape] = [(6,), (9,), (1,), (6, 7), (6, 1), (6, 1, 1), (1, 7, 9), (6, 7, 9, 2)]
+    for shape in others:
         yield from (Case("BinaryOp", shapes, "0=1") for shapes in ([IMAGE, shape], [shape, IMAGE]))
     yield Case("BinaryOp", [(6, 6), (6,)], "0=1")
     yield from each("Eltwise", [IMAGE] * 3, "0=0", "0=1", "0=2", "0=1 1=0.5,-1.0,2.0")

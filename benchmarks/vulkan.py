@@ -25,6 +25,8 @@ FEWEST_RUNS = 3
 TOLERANCES = {"f32": 1e-4, "f16": 3e-2}
 # Mesa's and NVIDIA's switches. Other drivers keep their caches on.
 NO_DRIVER_CACHE = {"MESA_SHADER_CACHE_DISABLE": "true", "__GL_SHADER_DISK_CACHE": "0"}
+# A cold start finds all of these empty.
+CACHE_PLACES = ("SPINDLE_CACHE_DIR", "MESA_SHADER_CACHE_DIR", "__GL_SHADER_DISK_CACHE_PATH")
 Figures = dict[str, Any]
 
 
@@ -46,6 +48,12 @@ def ends_of(model: Path) -> tuple[str, str]:
     return layers[0].outputs[0], layers[-1].outputs[0]
 
 
+def scores_of(model: Path) -> str:
+    """What is compared, since a last softmax can hide an error."""
+    last = read_layers(model)[-1]
+    return last.inputs[0] if last.type == "Softmax" else last.outputs[0]
+
+
 def ncnn_turn(args: argparse.Namespace) -> None:
     ncnn: Any = import_module("ncnn")
     model, folder = args.ncnn_turn, args.ncnn_turn.parent
@@ -60,14 +68,17 @@ def ncnn_turn(args: argparse.Namespace) -> None:
             sys.exit(f"ncnn cannot load {model}")
         pixels = np.load(folder / "input.npy")
         image, (source, result) = ncnn.Mat(pixels).clone(), ends_of(model)
+        scores = scores_of(model)
         times: list[float] = []
+        # The first run is not timed.
         while len(times) <= FEWEST_RUNS or sum(times[1:]) < args.seconds:
             start = time.perf_counter()
             with net.create_extractor() as extractor:
                 extractor.input(source, image)
-                output = np.array(extractor.extract(result)[1])
+                output = np.array(extractor.extract(result if times else scores)[1])
             times.append(time.perf_counter() - start)
-    np.save(folder / "ncnn.npy", output)
+            if len(times) == 1:
+                np.save(folder / "ncnn.npy", output)
     print(json.dumps({"median_ms": 1e3 * statistics.median(times[1:])}))
 
 
@@ -88,7 +99,7 @@ def summary(times: list[float]) -> str:
 
 
 def difference(model: Path, folder: Path, args: argparse.Namespace) -> str:
-    execute([*spindle_command("run", model, folder, args), f"--output={ends_of(model)[1]}={folder / 'spindle.npy'}"])
+    execute([*spindle_command("run", model, folder, args), f"--output={scores_of(model)}={folder / 'spindle.npy'}"])
     ours, theirs = (np.load(folder / f"{engine}.npy").ravel() for engine in ("spindle", "ncnn"))
     error = float(np.linalg.norm(ours - theirs) / np.linalg.norm(theirs))
     return f"{error:.0e}" + ("" if error <= TOLERANCES[args.precision] else " DIFFERS")
@@ -121,9 +132,9 @@ def time_loads(model: Path, folder: Path, args: argparse.Namespace) -> None:
     for label, variables in (("off", NO_DRIVER_CACHE), ("on", {})):
         turns: dict[bool, list[float]] = {False: [], True: []}
         for _ in range(args.rounds):
-            cache = tempfile.mkdtemp(dir=folder)
+            places = dict.fromkeys(CACHE_PLACES, tempfile.mkdtemp(dir=folder))
             for _ in turns:
-                figures = json.loads(execute(command, SPINDLE_CACHE_DIR=cache, **variables))
+                figures = json.loads(execute(command, **places, **variables))
                 spent = figures["load_ms"] + figures["first_run_ms"] - figures["median_ms"]
                 turns[figures["pipeline_cache_hit"]].append(spent)
         cold, cached = turns.values()

@@ -8,11 +8,11 @@ largest_mb=60
 rm -rf "$folder"
 mkdir -p "$folder"/{bin,lib,layers,ncnn,examples/digits}
 cp "$build"/bin/{spindle,gpu_tests} "$folder/bin"
-cp "$build"/lib/libspindle{,_c,_vulkan}.so "$folder/lib"
+cp "$build"/lib/libspindle{,_vulkan}.so "$folder/lib"
 cp "$root"/examples/digits/{digits.onnx,sample.npy} "$folder/examples/digits"
 cp "$root"/benchmarks/{vulkan,ncnn_files}.py "$root/tools/gpu/run" "$folder"
 cp "$tools/share/vulkan/explicit_layer.d/VkLayer_khronos_validation.json" "$folder/layers"
-cp "$tools/lib/libVkLayer_khronos_validation.so" "$folder/lib"
+cp "$tools"/lib/{libVkLayer_khronos_validation.so,libvulkan.so.1} "$folder/lib"
 ldd "$build"/bin/{spindle,gpu_tests} "$build/lib/libspindle_vulkan.so" "$tools/lib/libVkLayer_khronos_validation.so" |
   awk -v tools="$tools/" 'index($3, tools) == 1 && !seen[$1]++ { print $3 }' | xargs cp --target-directory "$folder/lib"
 for file in "$folder"/{bin,lib}/*; do

@@ -10,13 +10,14 @@ if(NOT Vulkan_FOUND OR NOT VMA_INCLUDE_DIR)
 endif()
 
 # Each shader is compiled twice, since a device without 16-bit storage refuses any code that mentions it.
+# With -O, a driver has less to do for each pipeline: a load on lavapipe is a fifth shorter.
 file(GLOB shaders CONFIGURE_DEPENDS shaders/*.comp)
 foreach(shader IN LISTS shaders)
   cmake_path(GET shader STEM stem)
   foreach(halves 0 1)
     set(name ${stem}_${halves})
     add_custom_command(OUTPUT ${name}.inc
-      COMMAND Vulkan::glslc --target-env=vulkan1.1 -Werror -DHALVES=${halves} -mfmt=c -MD -MF ${name}.d
+      COMMAND Vulkan::glslc --target-env=vulkan1.1 -Werror -O -DHALVES=${halves} -mfmt=c -MD -MF ${name}.d
               -o ${CMAKE_CURRENT_BINARY_DIR}/${name}.inc ${shader}
       DEPENDS ${shader} DEPFILE ${name}.d)
     list(APPEND compiled ${name}.inc)

@@ -1,5 +1,7 @@
 #include "c/c_api.h"
 
+#include <cstdlib>
+
 #include "support/files.h"
 
 namespace {
@@ -7,6 +9,8 @@ namespace {
 using DeviceArray = Owned<spindle_device_array, spindle_device_array_release>;
 
 TEST(DeviceFromC, ArraysStayThereAndThePipelineCacheTravels) {
+  const sd::test::ScratchFolder folder;
+  setenv("SPINDLE_CACHE_DIR", (folder / "automatic").c_str(), 1);
   const char* description = nullptr;
   ASSERT_OK(spindle_vulkan_describe(&description));
   Graph graph;
@@ -42,7 +46,6 @@ TEST(DeviceFromC, ArraysStayThereAndThePipelineCacheTravels) {
     ASSERT_OK(spindle_pipeline_cache_import(spindle_array_data(cache), spindle_array_length(cache) - lost, &accepted));
     EXPECT_EQ(accepted, lost == 0);
   }
-  const sd::test::ScratchFolder folder;
   ASSERT_OK(spindle_pipeline_cache_save((folder / "cache").c_str()));
   ASSERT_OK(spindle_pipeline_cache_load((folder / "cache").c_str(), &accepted));
   EXPECT_TRUE(accepted);
