@@ -22,7 +22,8 @@ void timeSteps(graph::Trainer& trainer, const graph::NamedArrays& batch, double 
   std::fputs("{\"losses\": [", stdout);
   for (int i = 0; i < kFirstSteps; ++i) std::printf("%s%.9g", i > 0 ? ", " : "", trainer.step(batch));
   std::vector<double> times;
-  for (double total = 0; total < seconds || times.size() < kFirstSteps; total += times.back()) {
+  const auto end = Clock::now() + std::chrono::duration<double>(seconds);
+  while (times.size() < kFirstSteps || Clock::now() < end) {
     const Clock::time_point start = Clock::now();
     trainer.step(batch);
     times.push_back(std::chrono::duration<double>(Clock::now() - start).count());

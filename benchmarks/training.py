@@ -2,6 +2,7 @@
 
 import argparse
 import copy
+import ctypes
 import json
 import sys
 import time
@@ -54,6 +55,14 @@ def median_ms(step: Callable[[], float], seconds: float) -> float:
     return 1e3 * median(times)
 
 
+def keep_freed_memory() -> None:
+    """By default glibc hands large blocks back, and PyTorch loses a tenth of a large step to faulting them in again."""
+    trim_threshold, mmap_max = -1, -4
+    libc = ctypes.CDLL(None)
+    libc.mallopt(trim_threshold, -1)
+    libc.mallopt(mmap_max, 0)
+
+
 def compare(case: str, args: argparse.Namespace) -> float:
     """Prints a row, and returns Spindle's lead. PyTorch gets the faster of its two layouts for images."""
     name, _, batch = case.partition(":")
@@ -90,6 +99,7 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, default=MODELS_DIR / "training")
     parser.add_argument("--program", type=Path, default=PROGRAM)
     args = parser.parse_args()
+    keep_freed_memory()
     torch.set_num_threads(args.threads)
     # As Spindle does. Gradients that fade into denormals would otherwise slow PyTorch down.
     torch.set_flush_denormal(True)

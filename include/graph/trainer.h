@@ -96,7 +96,7 @@ class Trainer {
   ~Trainer();
 
   /// One update from the inputs that the loss needs. Gives the loss before it. A failure changes nothing, and a loss
-  /// that is not finite is one.
+  /// or gradient that is not finite is one.
   double step(const NamedArrays& batch);
   /// Steps through `data`, whose arrays have one row per example. Gives the last epoch's mean loss.
   double fit(const NamedArrays& data, const FitOptions& options = {});

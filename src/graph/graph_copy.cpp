@@ -1,5 +1,7 @@
 #include "graph/graph_copy.h"
 
+#include <ranges>
+
 namespace sd::graph {
 
 GraphCopy::GraphCopy(const Graph& source, std::span<const ValueId> captured)
@@ -60,9 +62,9 @@ void GraphCopy::addOutputs(std::span<const ValueId> outputs) {
 std::vector<bool> valuesBehind(const Graph& graph, std::span<const ValueId> outputs) {
   std::vector<bool> needed(graph.values().size());
   for (const ValueId output : outputs) needed[output] = true;
-  for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
-    if (!givesAnyOf(*node, needed)) continue;
-    for (const ValueId input : node->inputs) {
+  for (const Node& node : std::views::reverse(graph.nodes())) {
+    if (!givesAnyOf(node, needed)) continue;
+    for (const ValueId input : node.inputs) {
       if (input != kNoValue) needed[input] = true;
     }
   }

@@ -199,6 +199,14 @@ TEST(Trainer, ChangesNothingInAStepThatFails) {
   EXPECT_ARRAY_EQ(trainer.variable("body.mean"), before);
 }
 
+TEST(Trainer, RefusesAGradientThatIsNotFinite) {
+  Graph graph;
+  graph.add<ops::sqrt>({graph.addVariable(filled({2}, 0), "w")}, {}, "loss");
+  Trainer trainer(graph);
+  EXPECT_FAILS(trainer.step({}), "the gradient of 'w' has a norm of inf");
+  EXPECT_ARRAY_EQ(trainer.variable("w"), filled({2}, 0));
+}
+
 TEST(Losses, AreMeansOverTheBatch) {
   const auto lossOf = [](Loss kind, const NDArray& target) {
     Graph graph;

@@ -46,7 +46,7 @@ struct BatchTrainingArgs : BatchNormArgs {
   static BatchTrainingArgs from(const OpArgs& args) {
     return {BatchNormArgs::from(args), args.t(1, 0.9), args.b(0, true), args.t(2, 0)};
   }
-  OpArgs encode() const;
+  OpArgs encode() const;  // NOLINT(bugprone-derived-method-shadowing-base-method): it extends that encoding
   /// Bit i: the statistics run over axis i.
   uint32_t axisMask(int rank) const;
   /// What turns the variance of `count` values into the one that is kept.

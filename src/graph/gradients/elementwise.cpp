@@ -65,7 +65,7 @@ void pairwise(Backward& g) {
 }
 // In terms of dz, the operands x and y, and the result z.
 #define SD_OPERAND(GRADIENT) \
-  +[](Term dz, [[maybe_unused]] Term x, [[maybe_unused]] Term y, [[maybe_unused]] Term z) { return GRADIENT; }
+  (+[](Term dz, [[maybe_unused]] Term x, [[maybe_unused]] Term y, [[maybe_unused]] Term z) { return GRADIENT; })
 #define SD_PAIRWISE(OP, LEFT, RIGHT) {&ops::OP::kDef, pairwise<SD_OPERAND(LEFT), SD_OPERAND(RIGHT)>}
 
 // Equal operands share the gradient.

@@ -50,11 +50,7 @@ class Trainer::Impl {
     for (const Slot& slot : slots) {
       values.push_back(verifiedConstant(source, source.find(slot.name)).permute(slot.order).dup());
       results.push_back(values.back().like());
-      try {
-        if (slot.isTrained) updater.add(values.back(), results.back(), options.optimizer, options.kernels);
-      } catch (const Error& error) {
-        throw error.within(formatText("variable '{}'", slot.name));
-      }
+      if (slot.isTrained) updater.add(slot.name, values.back(), results.back(), options.optimizer, options.kernels);
     }
   }
 

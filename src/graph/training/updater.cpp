@@ -24,12 +24,13 @@ void checkOptimizer(const Optimizer& optimizer) {
   check("the largest gradient norm", optimizer.maxGradientNorm, kInfinity);
 }
 
-void Updater::add(const NDArray& variable, const NDArray& gradient, const Optimizer& optimizer,
+void Updater::add(const std::string& name, const NDArray& variable, const NDArray& gradient, const Optimizer& optimizer,
                   const ops::KernelOptions& options) {
   if (variable.dataType() != DataType::FLOAT32 && variable.dataType() != DataType::DOUBLE) {
-    throw unsupported("only f32 and f64 can be trained, since small updates vanish in {}", variable.dataType());
+    throw unsupported("'{}' holds {}, in which small updates vanish; only f32 and f64 can be trained", name,
+                      variable.dataType());
   }
-  Entry& entry = entries_.emplace_back(variable, gradient);
+  Entry& entry = entries_.emplace_back(name, variable, gradient);
   const size_t moments = optimizer.kind >= Optimizer::Kind::Adam ? 2 : optimizer.momentum > 0 ? 1 : 0;
   const TensorDesc settings = TensorDesc::dense({DataType::DOUBLE, {sizeof(ops::OptimizerSettings) / sizeof(double)}});
   std::vector<ops::Operand> operands(3 + moments, {&variable.desc()});
@@ -42,18 +43,22 @@ void Updater::add(const NDArray& variable, const NDArray& gradient, const Optimi
     scratch_ = NDArray::allocate({DataType::UINT8, {entry.kernel.scratchBytes}});
 }
 
-double Updater::gradientNorm(const ops::KernelOptions& options) const {
-  double squares = 0;
-  for (const Entry& entry : entries_)
-    squares += ops::reduce_sqnorm().evaluate({&entry.gradient}, {}, options)[0].e<double>(0);
-  if (!std::isfinite(squares)) throw badArgument("the gradients' norm is {}; the variables stay as they were", squares);
-  return std::sqrt(squares);
+double Updater::checkedNorm(const ops::KernelOptions& options) const {
+  double sum = 0;
+  for (const Entry& entry : entries_) {
+    const auto squares = ops::reduce_sqnorm().evaluate({&entry.gradient}, {}, options)[0].e<double>(0);
+    if (!std::isfinite(squares)) {
+      throw badArgument("the gradient of '{}' has a norm of {}; the variables stay as they were", entry.name, squares);
+    }
+    sum += squares;
+  }
+  return std::sqrt(sum);
 }
 
 void Updater::step(const Optimizer& optimizer, int64_t number, const ops::KernelOptions& options) {
+  const double norm = checkedNorm(options);
   // The small number is PyTorch's.
-  const double scale =
-      optimizer.maxGradientNorm > 0 ? std::min(1.0, optimizer.maxGradientNorm / (gradientNorm(options) + 1e-6)) : 1;
+  const double scale = optimizer.maxGradientNorm > 0 ? std::min(1.0, optimizer.maxGradientNorm / (norm + 1e-6)) : 1;
   ops::OptimizerSettings settings{optimizer.learningRate,     optimizer.momentum,    optimizer.beta2,
                                   optimizer.epsilon,          optimizer.weightDecay, scale,
                                   static_cast<double>(number)};

@@ -66,7 +66,7 @@ public final class Trainer implements AutoCloseable {
     }
   }
 
-  /** One update. Gives the loss before it. A failure changes nothing, and a loss that is not finite is one. */
+  /** One update. Gives the loss before it. A failure, such as a gradient that is not finite, changes nothing. */
   public double step(Map<String, NDArray> batch) {
     return call(message -> message.putNamed(batch).send(Command.TRAIN_STEP).real());
   }
