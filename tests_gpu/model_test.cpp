@@ -151,6 +151,15 @@ TEST(DeviceModel, WholeNetworksNeverLeaveTheDeviceAndMatchTheCpu) {
   }
 }
 
+TEST(DeviceModel, QuantizedLayersStayOnTheDevice) {
+  const graph::Graph graph = formats::loadNcnnGraphWithRandomWeights(
+      "7767517 2 2 Input in 0 1 x Convolution layer 1 1 x y 0=16 1=3 5=1 6=2304 8=2 9=1");
+  const NamedArrays feed{{"x", random({16, 6, 6})}};
+  const Model model(graph, onDevice());
+  EXPECT_ARRAY_NEAR(model.run(feed).at("y"), Model(graph).run(feed).at("y"), 1e-4);
+  EXPECT_EQ(std::ranges::count_if(model.describe(feed).steps, &graph::StepSummary::isCpuFallback), 0);
+}
+
 // In a process of its own, since the loss is for good.
 bool survivesTheLossOfItsDevice() {
   const TestGraph g = smallNetwork();

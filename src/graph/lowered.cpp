@@ -31,7 +31,7 @@ class Lowering {
   };
 
   Scope enter(Rewriter rewriter, std::span<const ValueId> captured, std::string path) {
-    options_.optimize ? optimize(rewriter) : removeDeadCode(rewriter);
+    options_.optimize ? optimize(rewriter, options_.device) : removeDeadCode(rewriter);
     Rewriter::Result rewritten = std::move(rewriter).finish();
     const Graph& graph = result_.graphs.emplace_back(std::move(rewritten.graph));
     std::vector<ValueId> ids(graph.values().size(), kNoValue);

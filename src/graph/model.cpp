@@ -107,7 +107,8 @@ CompiledModel::CompiledModel(Graph graph, const std::vector<ValueId>& chosen, co
       outputNames(namesOf(graph, chosen)),
       deviceWeights(DeviceWeights::openFor(modelOptions)),
       weights(options, deviceWeights.get()),
-      lowered(lower(std::move(graph), chosen, {.kernels = options, .optimize = modelOptions.optimize}, weights)),
+      lowered(lower(std::move(graph), chosen,
+                    {.kernels = options, .optimize = modelOptions.optimize, .device = modelOptions.device}, weights)),
       stages(cutIntoStages(lowered, weights, options)),
       plans(stages.count) {}
 

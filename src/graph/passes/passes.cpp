@@ -2,7 +2,7 @@
 
 namespace sd::graph {
 
-void optimize(Rewriter& graph) {
+void optimize(Rewriter& graph, Device device) {
   // Larger patterns go first, because the epilogue passes would take their pieces.
   for (const auto pass : {
            removeDeadCode,
@@ -13,7 +13,8 @@ void optimize(Rewriter& graph) {
            fuseGatedActivations,
            fuseLayerNorms,
            fuseAttention,
-           fuseQuantizedLayers,
+           // Only the CPU has integer kernels, and a trip there costs a device more than they save.
+           device == Device::Cpu ? fuseQuantizedLayers : foldQuantizedWeights,
            sinkPermutes,
            fuseMatmulEpilogues,
            fuseConvolutionPadding,

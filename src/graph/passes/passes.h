@@ -5,7 +5,7 @@
 namespace sd::graph {
 
 /// Runs the passes below.
-void optimize(Rewriter& graph);
+void optimize(Rewriter& graph, Device device);
 
 /// Removes nodes that no output depends on.
 void removeDeadCode(Rewriter& graph);
