@@ -32,6 +32,8 @@ TRAINED_RESNET50 = "resnet50.a1_in1k"
 PHOTOGRAPHS = ("astronaut.png", "chelsea.png", "coffee.png", "motorcycle_left.png", "rocket.jpg", "camera.png")
 SAMPLES = 64
 PIXELS = 224
+# Between the two largest logits in f32.
+CLEAR_MARGIN = 0.25
 
 
 def crops(count: int) -> list[Arrays]:
@@ -65,7 +67,9 @@ def mean_cosine(ours: list[Floats], theirs: list[Floats]) -> str:
 
 
 def same_top_class(ours: list[Floats], theirs: list[Floats]) -> str:
-    return f"the same top class on {np.mean([a.argmax() == b.argmax() for a, b in zip(ours, theirs, strict=True)]):.1%}"
+    same = np.array([a.argmax() == b.argmax() for a, b in zip(ours, theirs, strict=True)])
+    clear = np.array([np.ptp(np.sort(logits[0])[-2:]) > CLEAR_MARGIN for logits in theirs])
+    return f"the same top class on {same.mean():.1%}, and on {same[clear].mean():.1%} of the {clear.mean():.0%} without a near tie"
 
 
 @dataclass(frozen=True)
@@ -75,7 +79,7 @@ class Task:
     max_error: float
 
 
-TASKS = {TRAINED_MINILM: Task(texts, mean_cosine, 0.1), TRAINED_RESNET50: Task(crops, same_top_class, 0.02)}
+TASKS = {TRAINED_MINILM: Task(texts, mean_cosine, 0.1), TRAINED_RESNET50: Task(crops, same_top_class, 0.01)}
 
 
 def save(sample: Arrays, folder: Path) -> dict[str, Path]:

@@ -12,7 +12,7 @@ std::string_view toString(LayerPrecision precision);
 
 struct QuantizeOptions {
   /// The relative L2 error that each float output may have. Of any other output, that share of elements may differ.
-  double maxError = 0.02;
+  double maxError = 0.01;
   /// Off for samples that are not like real inputs. Convolutions then stay out of int8, which needs their ranges.
   bool calibrates = true;
   /// bf16 is chosen only if this instruction set multiplies it.

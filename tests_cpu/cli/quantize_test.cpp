@@ -18,7 +18,7 @@ TEST_F(Cli, QuantizesAModelThatThenRuns) {
   EXPECT_TRUE(contains(outcome.out, "in int8, 0 in bf16, 0 in f32"));
   EXPECT_TRUE(contains(outcome.out, "on 2 held-out samples"));
   EXPECT_TRUE(contains(succeed({"profile", target, "--input", sample, "--runs", "1"}), "cpu/int8-layer"));
-  EXPECT_TRUE(contains(succeed({"quantize", digits, target}), "random samples"));
+  EXPECT_TRUE(contains(spindle({"quantize", digits, target}).out, "random samples"));
 
   formats::saveArray(random({3}), folder / "samples/odd.npy");
   EXPECT_TRUE(

@@ -32,7 +32,7 @@ class QuantizeCommand {
     const auto samples =
         command.add_option("--samples", folder_, "Real inputs, as .npy or .pb files (default: random ones)")
             ->type_name("DIR");
-    command.add_option("--max-error", options_.maxError, "The outputs' largest relative L2 error (default: 0.02)")
+    command.add_option("--max-error", options_.maxError, "The outputs' largest relative L2 error (default: 0.01)")
         ->check(CLI::NonNegativeNumber.description(""))
         ->type_name("E");
     inputs_.addShapeOption(command);

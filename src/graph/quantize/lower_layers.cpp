@@ -25,7 +25,7 @@ struct Grid {
   int64_t axis = 1;
 };
 
-// A channel's range is the geometric mean of its own and the widest. Its own would clip a channel that the samples
+// A channel's range lies between its own and the widest. Its own would clip a channel that the samples
 // hardly woke, and the widest would leave quiet channels a few levels.
 Grid gridFor(const Layer& layer, const ChannelRanges& ranges) {
   const double low = std::ranges::min(ranges.low);
@@ -36,7 +36,8 @@ Grid gridFor(const Layer& layer, const ChannelRanges& ranges) {
     grid.scales.push_back(std::max(ranges.high[c] / (255 - zero), zero == 0 ? 0 : -ranges.low[c] / zero));
   }
   const double widest = std::max(std::ranges::max(grid.scales), 1e-20);
-  for (double& scale : grid.scales) scale = static_cast<float>(std::sqrt(std::max(scale, widest / 64) * widest));
+  for (double& scale : grid.scales)
+    scale = static_cast<float>(std::pow(std::max(scale, widest / 64) / widest, 0.75) * widest);
   return grid;
 }
 
@@ -161,7 +162,8 @@ class Lowering {
                         {source_.values()[result].name}, node.name)[0];
   }
 
-  // One scale for each column. The bias makes up for what the rounding adds on average.
+  // One scale for each column. Neighbouring pixels are alike, so each tap makes up for most of the rounding of the one
+  // before, and the bias for what is added on average.
   void quantizeWeights(const Layer& layer, ValueId oldBias, std::vector<ValueId>& inputs) {
     const Node& node = *layer.node;
     const ops::LayerProblem& p = layer.problem;
@@ -182,8 +184,11 @@ class Lowering {
         largest = std::max(largest, std::abs(scaled[d]));
       }
       scales[column] = largest / 127;
+      double carried = 0;
       for (int64_t d = 0; d < depth; ++d) {
-        const double level = std::nearbyint(scaled[d] / scales[column]);
+        const double wanted = scaled[d] / scales[column] + (d % taps == 0 ? 0 : 0.75 * carried);
+        const double level = std::clamp(std::nearbyint(wanted), -128.0, 127.0);
+        carried = wanted - level;
         levels[column * depth + d] = convertElement<int8_t>(level);
         if (!layer.ranges) continue;
         const int64_t c = channel + d / taps;
