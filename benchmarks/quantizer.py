@@ -1,4 +1,4 @@
-"""Runs trained models through `spindle quantize`, and gives their accuracy on other inputs and their lead over f32 peers.
+"""Runs trained models through `spindle quantize`, and gives their accuracy on other inputs and their lead over f32.
 
 The photographs are those that scikit-image and scikit-learn ship. The sentences are the Python Language Reference's.
 """
@@ -69,7 +69,8 @@ def mean_cosine(ours: list[Floats], theirs: list[Floats]) -> str:
 def same_top_class(ours: list[Floats], theirs: list[Floats]) -> str:
     same = np.array([a.argmax() == b.argmax() for a, b in zip(ours, theirs, strict=True)])
     clear = np.array([np.ptp(np.sort(logits[0])[-2:]) > CLEAR_MARGIN for logits in theirs])
-    return f"the same top class on {same.mean():.1%}, and on {same[clear].mean():.1%} of the {clear.mean():.0%} without a near tie"
+    apart = f"{same[clear].mean():.1%} of the {clear.mean():.0%} without a near tie"
+    return f"the same top class on {same.mean():.1%}, and on {apart}"
 
 
 @dataclass(frozen=True)
@@ -149,9 +150,8 @@ def main() -> None:
     parser.add_argument("--tests", type=int, default=300, help="inputs to score on, besides the samples")
     parser.add_argument("--rounds", type=int, default=5)
     args = parser.parse_args()
-    print(
-        "| One run, ms | Quantized | ONNX Runtime, f32 | OpenVINO, f32 | Lead | Against f32 |\n| --- | ---: | ---: | ---: | ---: | --- |"
-    )
+    print("| One run, ms | Quantized | ONNX Runtime, f32 | OpenVINO, f32 | Lead | Against f32 |")
+    print("| --- | ---: | ---: | ---: | ---: | --- |")
     for name in args.models:
         with tempfile.TemporaryDirectory() as scratch:
             print(measure(name, args, Path(scratch)), flush=True)

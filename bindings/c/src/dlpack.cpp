@@ -47,7 +47,7 @@ struct Export {
   NDArray array;
   Shape shape = array.shape();
   Strides strides = array.strides();
-  DLManagedTensorVersioned tensor{};
+  DLManagedTensorVersioned tensor{.dl_tensor = {.device = {kDLCPU, 0}}};
 };
 
 void deleteImport(void* context) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <span>
 
 #include "common/calls.h"
@@ -55,7 +56,7 @@ spindle_status produce(T* out, const Make& make) noexcept {
 
 template <typename Make>
 spindle_status produceArray(spindle_array** out, const Make& make) {
-  return produce(out, [&] { return new spindle_array{make()}; });
+  return produce(out, [&] { return std::make_unique<spindle_array>(make()).release(); });
 }
 
 template <typename T>

@@ -32,7 +32,7 @@ void compile(Call& call) {
 }
 
 void putValue(Call& call, const std::string& name, const graph::ValueType* type, bool hasDefault) {
-  static const graph::ValueType kUnknown{.dtype = DataType{}};
+  static const graph::ValueType kUnknown{.dtype = static_cast<DataType>(0)};
   const auto& [dtype, dims, isSequence, isOptional] = type != nullptr ? *type : kUnknown;
   call.putText(name);
   call.put(static_cast<int64_t>(dtype));

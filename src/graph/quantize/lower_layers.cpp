@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "array/ndarray_factory.h"
+#include "graph/graph_copy.h"
 #include "graph/passes/patterns.h"
 #include "graph/quantize/layers.h"
 #include "ops/declarable/assembly.h"
@@ -44,7 +45,7 @@ Grid gridFor(const Layer& layer, const ChannelRanges& ranges) {
 class Lowering {
  public:
   Lowering(const Graph& graph, std::span<const Layer> layers, std::span<const LayerPrecision> precisions)
-      : source_(graph), ids_(graph.values().size(), kNoValue), makers_(ids_.size()), uses_(ids_.size()) {
+      : source_(graph), copy_(graph), result_(copy_.graph()), makers_(graph.values().size()), uses_(makers_.size()) {
     for (size_t i = 0; i < layers.size(); ++i) {
       const Layer& layer = layers[i];
       choices_.emplace(layer.node, std::pair(&layer, precisions[i]));
@@ -60,17 +61,9 @@ class Lowering {
   }
 
   Graph run() && {
-    result_.setWeightSource(source_.weightSource());
-    for (const ValueId id : source_.inputs()) {
-      const Value& value = source_.values()[id];
-      ids_[id] = result_.addInput(value.name, value.input.value_or(InputType{}), value.constant);
-    }
-    for (ValueId id = 0; id < std::ssize(ids_); ++id) {
-      const Value& value = source_.values()[id];
-      if (value.constant && !value.input) ids_[id] = result_.addConstant(*value.constant, value.name);
-    }
+    copy_[source_.inputs()];
     for (const Node& node : source_.nodes()) add(node);
-    for (const ValueId id : source_.outputs()) result_.addOutput(ids_[id], source_.values()[id].declared);
+    copy_.addOutputs(source_.outputs());
     return liveCopy(result_);
   }
 
@@ -83,9 +76,7 @@ class Lowering {
   ValueId constant(NDArray array, ValueId beside, std::string_view part) {
     return result_.addConstant(std::move(array), nameFor(beside, part));
   }
-  const NDArray& contents(ValueId id) const {
-    return *source_.values()[id].constant;  // NOLINT(bugprone-unchecked-optional-access): calibrate() checked it
-  }
+  const NDArray& contents(ValueId id) const { return verifiedConstant(source_, id); }
 
   ValueId convert(const ops::OpDef& op, ValueId input, const Grid& grid, ValueId beside) {
     const ValueId scales = constant(floatArray(grid.scales, {std::ssize(grid.scales)}), beside, "scales");
@@ -118,7 +109,7 @@ class Lowering {
       }
       return result_.add(*maker->op, std::move(parts), maker->args, nameFor(value, "levels"));
     }
-    return convert(ops::quantize_linear::kDef, ids_[value], grid, value);
+    return convert(ops::quantize_linear::kDef, copy_[value], grid, value);
   }
 
   ValueId levelsOf(ValueId value) {
@@ -132,24 +123,20 @@ class Lowering {
     if (choice != choices_.end() && choice->second.second != LayerPrecision::F32) {
       return addLayer(*choice->second.first, choice->second.second);
     }
-    std::vector<ValueId> inputs;
-    std::vector<std::string> names;
-    for (const ValueId id : node.inputs) {
+    std::vector<ValueId> inputs = copy_[node.inputs];
+    for (size_t i = 0; node.op == &ops::add::kDef && i < inputs.size(); ++i) {
       // A residual connection reads the bytes too, or the layer before would have to write its result twice.
-      const bool readsLevels = node.op == &ops::add::kDef && grids_.contains(id);
-      inputs.push_back(readsLevels ? convert(ops::dequantize_linear::kDef, levelsOf(id), grids_.at(id), id)
-                                   : (id == kNoValue ? id : ids_[id]));
+      const ValueId id = node.inputs[i];
+      if (grids_.contains(id)) inputs[i] = convert(ops::dequantize_linear::kDef, levelsOf(id), grids_.at(id), id);
     }
-    for (const ValueId id : node.outputs) names.push_back(source_.values()[id].name);
-    const std::vector<ValueId> outputs = result_.addCopy(node, std::move(inputs), std::move(names));
-    for (size_t i = 0; i < outputs.size(); ++i) ids_[node.outputs[i]] = outputs[i];
+    copy_.addNode(node, inputs);
   }
 
   void addLayer(const Layer& layer, LayerPrecision precision) {
     const Node& node = *layer.node;
     const ValueId result = node.outputs[0];
     const ValueId bias = inputOf(node, layer.problem.isMatmul ? size_t{ops::MatmulArgs::kBias} : ops::ConvArgs::kBias);
-    std::vector<ValueId> inputs{ids_[node.inputs[0]], kNoValue, bias == kNoValue ? bias : ids_[bias]};
+    std::vector<ValueId> inputs{copy_[node.inputs[0]], kNoValue, copy_[bias]};
     if (precision == LayerPrecision::Bf16) {
       const ops::OpArgs toHalves{.iArgs = {static_cast<int64_t>(DataType::BFLOAT16)}};
       inputs[kWeights] = constant(ops::cast().evaluate({&contents(node.inputs[1])}, toHalves)[0], result, "weights");
@@ -157,9 +144,9 @@ class Lowering {
       inputs.resize(kWScale + 1, kNoValue);
       quantizeWeights(layer, bias, inputs);
     }
-    ids_[result] =
-        result_.addNode(ops::quantized_layer::kDef, std::move(inputs), ops::LayerArgs{node.op, node.args}.encode(),
-                        {source_.values()[result].name}, node.name)[0];
+    copy_.addNode(
+        {node.name, &ops::quantized_layer::kDef, ops::LayerArgs{node.op, node.args}.encode(), {}, node.outputs},
+        inputs);
   }
 
   // One scale for each column. Neighbouring pixels are alike, so each tap makes up for most of the rounding of the one
@@ -208,9 +195,9 @@ class Lowering {
   }
 
   const Graph& source_;
-  Graph result_;
-  /// These three are by the source's values.
-  std::vector<ValueId> ids_;
+  GraphCopy copy_;
+  Graph& result_;
+  /// These two are by the source's values.
   std::vector<const Node*> makers_;
   std::vector<int> uses_;
   std::unordered_map<const Node*, std::pair<const Layer*, LayerPrecision>> choices_;

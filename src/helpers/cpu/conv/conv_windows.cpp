@@ -44,7 +44,7 @@ ConvWindows::ConvWindows(const ConvLayout& layout, DepthOrder order, int64_t ima
   const std::optional<int64_t> rowStride = evenStep(pixels, pixelSteps);
   rowStride_ = rowStride.value_or(0);
   if (!rowStride) rowOffsets_ = gridOffsets(pixels, pixelSteps);
-  if (padded_) planPadding(window, layout.problem.batch / images, blocks);
+  if (padded_) planPadding(*padded_, window, layout.problem.batch / images, blocks);
 
   const bool channelsFirst = order == DepthOrder::ChannelsThenTaps;
   taps.insertAt(channelsFirst ? 0 : 3, layout.problem.inChannels);
@@ -52,7 +52,8 @@ ConvWindows::ConvWindows(const ConvLayout& layout, DepthOrder order, int64_t ima
   if (evenStep(taps, tapSteps) != 1) depthOffsets_ = gridOffsets(taps, tapSteps);
 }
 
-void ConvWindows::planPadding(const ops::Window& window, int64_t products, const blas::Partition& blocks) {
+void ConvWindows::planPadding(const PaddedImage& padded, const ops::Window& window, int64_t products,
+                              const blas::Partition& blocks) {
   // Blocks overlap, by whole slices in a volume. Past this, one copy for all threads is cheaper.
   constexpr int64_t kMostCopiesPerPixel = 4;
   for (int axis = 0; axis < 3; ++axis)
@@ -63,12 +64,12 @@ void ConvWindows::planPadding(const ops::Window& window, int64_t products, const
     capacity_ = std::max(capacity_, pixels);
     copied += pixels;
   }
-  const bool overflowsCache = padded_->elements(padded_->pixels()) * int64_t{sizeof(float)} > cacheSizes().l2;
+  const bool overflowsCache = padded.elements(padded.pixels()) * int64_t{sizeof(float)} > cacheSizes().l2;
   padsBlocks_ = overflowsCache && products * blocks.count() >= 2 * threads_ &&
-                products * copied <= kMostCopiesPerPixel * padded_->pixels();
-  if (!padsBlocks_) capacity_ = padded_->pixels();
-  source_ = padded_->strides(capacity_);
-  copyElements_ = roundUp(padded_->elements(capacity_), kCacheLineBytes / int64_t{sizeof(float)});
+                products * copied <= kMostCopiesPerPixel * padded.pixels();
+  if (!padsBlocks_) capacity_ = padded.pixels();
+  source_ = padded.strides(capacity_);
+  copyElements_ = roundUp(padded.elements(capacity_), kCacheLineBytes / int64_t{sizeof(float)});
 }
 
 blas::Range ConvWindows::pixelsUnder(blas::Range rows) const {

@@ -29,7 +29,8 @@ class ConvWindows {
                                int64_t channel) const;
 
  private:
-  void planPadding(const ops::Window& window, int64_t products, const blas::Partition& blocks);
+  void planPadding(const PaddedImage& padded, const ops::Window& window, int64_t products,
+                   const blas::Partition& blocks);
   int64_t rowOffset(int64_t row) const { return rowOffsets_.empty() ? row * rowStride_ : rowOffsets_[row]; }
   /// The padded pixels that these rows of the first product read.
   blas::Range pixelsUnder(blas::Range rows) const;

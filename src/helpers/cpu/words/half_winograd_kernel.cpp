@@ -36,7 +36,7 @@ HWY_INLINE void transformVector(const std::byte* const (&cells)[kPoints], int64_
   }
   SD_UNROLL for (int i = 0; i < kSide; ++i) spread(d + i * kSide, 1);
   SD_UNROLL for (int i = 0; i < kSide; ++i) spread(d + i, kSide);
-  SD_UNROLL for (int p = 0; p < kPoints; ++p, to += pointStride) storeUpTo(toHalves(d[p]), kHalfLanes, to, kLanes);
+  SD_UNROLL for (int p = 0; p < kPoints; ++p) storeUpTo(toHalves(d[p]), kHalfLanes, to + p * pointStride, kLanes);
 }
 
 template <bool kHalves>
@@ -62,7 +62,7 @@ void transformOutput(const float* products, int64_t pointStride, int64_t tiles, 
       const float* from = products + i;
       SD_UNROLL for (int y = 0; y < kSide; ++y) {
         Floats m[kSide];
-        SD_UNROLL for (int x = 0; x < kSide; ++x, from += pointStride) m[x] = load(from);
+        SD_UNROLL for (int x = 0; x < kSide; ++x) m[x] = load(from + (y * kSide + x) * pointStride);
         rows[y][0] = hn::Add(hn::Add(m[0], m[1]), m[2]);
         rows[y][1] = hn::Sub(hn::Sub(m[1], m[2]), m[3]);
       }

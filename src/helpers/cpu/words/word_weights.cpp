@@ -175,8 +175,8 @@ PackedInput packDepthwiseWords(BindContext& context, const LayerLayout& layout, 
     }
     for (int64_t panel = 0; panel < panels.count(); ++panel) {
       fillPanel(panels, panel, depths, packed, [&](int64_t column, int64_t d) {
-        int rest = signedWeight(source, column * problem.weights.strides[0] + depths[d], problem.weights.dtype);
-        rest -= zeros[column];
+        int rest = signedWeight(source, column * problem.weights.strides[0] + depths[d], problem.weights.dtype) -
+                   zeros[column];
         for (int64_t part = 0; part < d / partDepth; ++part) rest -= std::clamp(rest, -128, 127);
         return static_cast<int8_t>(std::clamp(rest, -128, 127));
       });
