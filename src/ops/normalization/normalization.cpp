@@ -1,5 +1,6 @@
 #include "ops/declarable/normalization.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "ops/common/rules.h"
@@ -65,6 +66,16 @@ void referenceLayerNorm(const OpCall& call, const ReferenceArrays& arrays) {
     for (size_t i = 0; i < x.size(); ++i) x[i] = input == LayerNormArgs::kGain ? x[i] * values[i] : x[i] + values[i];
   }
   storeValues(x, withAxesLast(arrays.outputs[0], axes));
+}
+
+// The kernels write whole rows, and the matmul that usually follows reads them.
+AxisOrder rowsInnermost(const OpCall& call, const TensorType& output) {
+  AxisOrder order = orderOfFirstInput(call, output);
+  const int last = output.rank() - 1;
+  if (last > 0 && LayerNormArgs::from(call.args).axisMask(output.rank()) == 1U << last) {
+    std::ranges::stable_partition(order, [&](int64_t axis) { return axis != last; });
+  }
+  return order;
 }
 
 TensorTypes inferBatchNorm(const OpCall& call) {
@@ -161,7 +172,7 @@ const OpDef layer_norm::kDef{
     .maxInputs = 3,
     .infer = inferLayerNorm,
     .reference = referenceLayerNorm,
-    .outputOrder = orderOfFirstInput,
+    .outputOrder = rowsInnermost,
 };
 
 const OpDef rms_norm::kDef{
@@ -170,7 +181,7 @@ const OpDef rms_norm::kDef{
     .maxInputs = 3,
     .infer = inferLayerNorm,
     .reference = referenceLayerNorm,
-    .outputOrder = orderOfFirstInput,
+    .outputOrder = rowsInnermost,
 };
 
 const OpDef batchnorm::kDef{
