@@ -92,6 +92,13 @@ TEST(QuantizedGraphs, IntegerSumsTakeTheScaleBiasAndActivationAfterThem) {
   EXPECT_EQ(g.checkedSteps(g.add<ops::gelu_erf>({g.add<ops::add>({g.weights({18}), scaled})})), Names{kLayer});
 }
 
+TEST(QuantizedGraphs, QuantizingStaysAfterAViewThatChangesTheType) {
+  QuantizedGraph g;
+  const ValueId x = g.rounded(g.input({4, 5}), 1.0F / 64, 100);
+  const ValueId same = g.add<ops::bitcast>({x}, {.iArgs = {static_cast<int64_t>(FLOAT32)}});
+  g.checkedSteps(g.quantized(same, 1.0F / 64, 100), 0);
+}
+
 TEST(QuantizedGraphs, WeightsThatNoIntegerKernelTakesAreDequantizedOnce) {
   QuantizedGraph g;
   EXPECT_EQ(std::ranges::count(g.checkedSteps(g.layer(g.input({1, 4, 5, 5}), 4, 6)), "dequantize_linear"), 0);

@@ -7,6 +7,7 @@
 #include "ops/declarable/assembly.h"
 #include "ops/declarable/pooling.h"
 #include "ops/declarable/quantized_layer.h"
+#include "ops/declarable/views.h"
 
 namespace sd::graph {
 namespace {
@@ -20,7 +21,11 @@ size_t movedInputs(const Rewriter& graph, ValueId value) {
   const Node* node = graph.producer(value);
   if (node == nullptr || node->outputs.size() != 1 || node->inputs.empty() || !graph.soleConsumer(value)) return 0;
   if (node->op == &ops::concat::kDef) return node->args.bArgs.empty() ? node->inputs.size() : 0;
-  return node->op->view != nullptr || node->op == &ops::maxpool2d::kDef ? 1 : 0;
+  static constexpr const ops::OpDef* kMovers[] = {
+      &ops::identity::kDef,   &ops::reshape::kDef,  &ops::flatten_2d::kDef,  &ops::permute::kDef,
+      &ops::transpose::kDef,  &ops::squeeze::kDef,  &ops::expand_dims::kDef, &ops::slice::kDef,
+      &ops::slice_axes::kDef, &ops::maxpool2d::kDef};
+  return std::ranges::count(kMovers, node->op);
 }
 
 bool comesFromIntegers(const Rewriter& graph, ValueId value, int depth) {
