@@ -208,6 +208,21 @@ def group_query_cases() -> Iterator[Case]:
         yield case
 
 
+def block_cases() -> Iterator[Case]:
+    for bits, rows, form in product((2, 4, 8), (1, 13), ("middle", "packed", "floats")):
+        levels, scales = whole(256, 70, 3, 4 * bits, dtype="uint8"), noise(70, 3, scale=0.01)
+        packed = whole(256, 70, -(-3 * bits // 8), dtype="uint8")
+        zeros = {"middle": None, "packed": packed, "floats": noise(70, 3)}[form]
+        if form != "floats" or bits == 4:
+            inputs = noise(2, rows, 90), levels, scales, zeros, None, noise(70)
+            constants = (1, 2, 5) if zeros is None else (1, 2, 3, 5)
+            yield Case("com.microsoft.MatMulNBits", *inputs, constants=constants, K=90, N=70, bits=bits, block_size=32)
+    for bits, has_zeros in product((4, 8), (False, True)):
+        tables = [whole(256, 9, 8 * bits, dtype="uint8"), whole(9, 2, 5), noise(9, 4)]
+        tables += [whole(256, 9, bits // 2, dtype="uint8")] * has_zeros
+        yield Case("com.microsoft.GatherBlockQuantized", *tables, constants=(0, 2), bits=bits, block_size=16)
+
+
 def microsoft_cases() -> Iterator[Case]:
     x, row = noise(2, 5, 24), noise(24)
     for op, inputs in {"Gelu": [x], "BiasGelu": [x, row], "FastGelu": [x, row], "QuickGelu": [x]}.items():
@@ -242,6 +257,7 @@ def microsoft_cases() -> Iterator[Case]:
     yield Case(op, x, *past, num_heads=3)
     yield Case(op, x, -x, 2 * x, noise(72), None, None, *past, num_heads=3, unidirectional=1, outputs=(0, 1, 2))
     yield from group_query_cases()
+    yield from block_cases()
 
 
 def timed_cases() -> Iterator[Case]:

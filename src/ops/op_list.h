@@ -126,6 +126,8 @@ SD_OP(col2im)
 SD_OP(maxpool_positions)
 SD_OP(fold_blocks)
 
+// block_matmul.h
+SD_OP(block_matmul)
 // quantized.h
 SD_OP(quantized_gemm)
 SD_OP(matmul_integer)

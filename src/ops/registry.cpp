@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/composed.h"
+#include "ops/declarable/block_matmul.h"
 #include "ops/declarable/ops.h"
 
 namespace sd::ops {

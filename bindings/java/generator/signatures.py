@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 # Made by the optimiser alone, or built through Graph's own methods.
 HIDDEN = {"window_chain", "quantized_layer", "elementwise_chain", "branch", "loop", "scan", "sequence_map"}
+HIDDEN |= {"block_matmul"}
 # Made by autodiff or by a Trainer.
 HIDDEN |= {"broadcast_axes", "matmul_shapes", "optimizer_step", "conv_input_gradient", "conv_weight_gradient"}
 HIDDEN |= {

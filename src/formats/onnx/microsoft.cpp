@@ -1,4 +1,5 @@
 #include "formats/onnx/attending.h"
+#include "formats/onnx/block_quantization.h"
 #include "formats/onnx/term.h"
 #include "ops/declarable/assembly.h"
 #include "ops/declarable/indexing.h"
@@ -159,8 +160,10 @@ constexpr Translator kTranslators[] = {
     {"com.microsoft.BiasGelu", biased<ops::gelu_erf>},
     {"com.microsoft.FastGelu", biased<ops::gelu_tanh>},
     {"com.microsoft.FusedMatMul", fusedMatMul},
+    {"com.microsoft.GatherBlockQuantized", gatherBlockQuantized},
     {"com.microsoft.Gelu", direct<ops::gelu_erf>},
     {"com.microsoft.GroupQueryAttention", groupQueryAttention},
+    {"com.microsoft.MatMulNBits", matMulNBits},
     {"com.microsoft.MultiHeadAttention", multiHeadAttention},
     {"com.microsoft.QuickGelu", quickGelu},
     {"com.microsoft.RotaryEmbedding", rotaryEmbedding},

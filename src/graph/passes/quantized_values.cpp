@@ -2,9 +2,11 @@
 
 #include <cmath>
 
+#include "graph/passes/block_matmuls.h"
 #include "graph/passes/passes.h"
 #include "graph/passes/patterns.h"
 #include "ops/declarable/assembly.h"
+#include "ops/declarable/block_matmul.h"
 #include "ops/declarable/pooling.h"
 #include "ops/declarable/quantized_layer.h"
 #include "ops/declarable/views.h"
@@ -113,13 +115,14 @@ void fuseQuantizedLayers(Rewriter& graph) {
   bool isQuantized = false;
   graph.forEachNode([&](const Node& node) {
     isQuantized = isQuantized || node.op == &ops::dequantize_linear::kDef || node.op == &ops::matmul_integer::kDef ||
-                  node.op == &ops::quantized_layer::kDef;
+                  node.op == &ops::quantized_layer::kDef || node.op == &ops::block_matmul::kDef;
   });
   if (!isQuantized) return;
   for (const auto pass : {findQuantizedLayers, hoistQuantizing, fuseLayerEpilogues}) {
     pass(graph);
     removeDeadCode(graph);
   }
+  fuseBlockMatmuls(graph);
   foldQuantizedWeights(graph);
 }
 

@@ -2,6 +2,7 @@
 
 #include "execution/thread_pool.h"
 #include "helpers/cpu/kernel_table.h"
+#include "helpers/cpu/matmul/block_matmul.h"
 
 namespace sd::cpu {
 namespace {
@@ -10,6 +11,7 @@ class CpuHelper final : public ops::Helper {
  public:
   CpuHelper() {
     addBackwardKernels(table_);
+    addBlockMatmulKernels(table_);
     addColumnKernels(table_);
     addNormalizationKernels(table_);
     addPoolingKernels(table_);
