@@ -28,12 +28,14 @@ std::vector<int64_t> generate(const graph::Model& model, std::vector<NDArray> va
 void takeTurn(const char* modelPath, const std::string& inputPrefix, int64_t count) {
   const graph::Model model = formats::loadModel(modelPath);
   std::vector<NDArray> start;
-  for (const graph::ModelInput& input : model.inputs()) start.push_back(formats::loadArray(inputPrefix + input.name + ".npy"));
+  for (const graph::ModelInput& input : model.inputs())
+    start.push_back(formats::loadArray(inputPrefix + input.name + ".npy"));
   generate(model, start, 2);
   const auto began = std::chrono::steady_clock::now();
   const std::vector<int64_t> tokens = generate(model, start, count);
   const std::chrono::duration<double, std::milli> took = std::chrono::steady_clock::now() - began;
-  std::printf("{\"median_ms\": %.3f, \"tokens\": %s}\n", took.count(), formatText("{}", Shape(tokens.begin(), tokens.end())).c_str());
+  std::printf("{\"median_ms\": %.3f, \"tokens\": %s}\n", took.count(),
+              formatText("{}", Shape(tokens.begin(), tokens.end())).c_str());
 }
 
 }  // namespace

@@ -9,4 +9,4 @@ target_include_directories(spindle_c
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 
 install(TARGETS spindle_c EXPORT spindle)
-install(FILES include/spindle.h include/spindle_training.h TYPE INCLUDE)
+install(FILES include/spindle.h include/spindle_quantize.h include/spindle_training.h TYPE INCLUDE)

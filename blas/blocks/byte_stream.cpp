@@ -77,7 +77,8 @@ struct ByteStream {
           Words weights[kVectors];
           SD_UNROLL for (int v = 0; v < kVectors; ++v) {
             const Words words = hn::LoadU(kIntegers, levels + v * kLanes);
-            weights[v] = kBits == 8 ? words : hn::And(part == 0 ? words : hn::ShiftRight<4>(words), int8::everyByte(15));
+            weights[v] =
+                kBits == 8 ? words : hn::And(part == 0 ? words : hn::ShiftRight<4>(words), int8::everyByte(15));
           }
           SD_UNROLL for (int r = 0; r < kRows; ++r) {
             const Words four = int8::broadcastWord(reinterpret_cast<const uint8_t*>(x + r * stride));

@@ -39,7 +39,9 @@ struct Levels {
                                           : hn::And(words, hn::Set(kWords, ((1U << kBits) - 1) << (i * kBits)));
     return hn::ConvertTo(kFloats, hn::BitCast(kIntegers, level));
   }
-  static constexpr float lowering(int64_t i) { return i + 1 == kPerWord ? 1 : 1 / static_cast<float>(1U << (i * kBits)); }
+  static constexpr float lowering(int64_t i) {
+    return i + 1 == kPerWord ? 1 : 1 / static_cast<float>(1U << (i * kBits));
+  }
 
   // A staged group is its lowered values, and then their sum.
   static void stage(const float* x, int64_t depth, int64_t groups, int64_t groupDepth, float* staged) {
@@ -63,9 +65,7 @@ struct Levels {
   template <int kRows>
   static void multiply(const float* x, int64_t stride, int64_t groups, const Strip& strip, float* results) {
     Floats totals[kRows][kVectors];
-    SD_UNROLL for (auto& row : totals) {
-      SD_UNROLL for (Floats& total : row) total = splat(0);
-    }
+    SD_UNROLL for (auto& row : totals) { SD_UNROLL for (Floats& total : row) total = splat(0); }
     const uint32_t* levels = strip.levels;
     for (int64_t group = 0; group < groups; ++group, ++x) {
       prefetchParameters(strip, group);
@@ -82,7 +82,8 @@ struct Levels {
         SD_UNROLL for (int i = 0; i < kPerWord; ++i) {
           SD_UNROLL for (int v = 0; v < kVectors; ++v) {
             const Floats level = raised(words[v], i);
-            SD_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] = hn::MulAdd(level, splat(x[r * stride + i]), sums[r][v]);
+            SD_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] =
+                hn::MulAdd(level, splat(x[r * stride + i]), sums[r][v]);
           }
         }
       }
@@ -91,7 +92,8 @@ struct Levels {
         SD_UNROLL for (int r = 0; r < kRows; ++r) totals[r][v] = hn::MulAdd(sums[r][v], scale, totals[r][v]);
       }
     }
-    SD_UNROLL for (int i = 0; i < kRows * kVectors; ++i) store(totals[i / kVectors][i % kVectors], results + i * kLanes);
+    SD_UNROLL for (int i = 0; i < kRows * kVectors; ++i)
+        store(totals[i / kVectors][i % kVectors], results + i * kLanes);
   }
 
   static void unpack(const Strip& given, int64_t firstGroup, int64_t groups, float* panel) {
@@ -117,7 +119,12 @@ struct Levels {
     }
   }
 
-  static constexpr Kernel kKernel{kWidth, kStreamRows, {stage, {multiply<1>, multiply<2>, multiply<HWY_MIN(3, kStreamRows)>, multiply<kStreamRows>}, 1, 1}, finish, unpack};
+  static constexpr Kernel kKernel{
+      kWidth,
+      kStreamRows,
+      {stage, {multiply<1>, multiply<2>, multiply<HWY_MIN(3, kStreamRows)>, multiply<kStreamRows>}, 1, 1},
+      finish,
+      unpack};
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include "blas/words/kernel.h"
 #include "execution/thread_pool.h"
 #include "graph/execution.h"
+#include "graph/passes/half_types.h"
 #include "graph/trace.h"
 #include "graph/usual_shape.h"
 
@@ -54,8 +55,11 @@ std::vector<ModelOutput> outputsOf(const Graph& graph, const std::vector<ValueId
   return outputs;
 }
 
-ops::KernelOptions cpuOptions(const ModelOptions& model) {
+ops::KernelOptions cpuOptions(const Graph& graph, const ModelOptions& model) {
   ops::KernelOptions options = model.kernels;
+  if (model.optimize && options.precision == Precision::F32 && multipliesOnlyBf16(graph)) {
+    options.precision = Precision::BF16;
+  }
   const bool isLacking = options.precision == Precision::BF16 && !blas::words::multipliesHalves(options.isa);
   if (model.device != Device::Cpu || isLacking) options.precision = Precision::F32;
   return options;
@@ -101,7 +105,7 @@ void prepareUsualShapes(const Model& model, const CompiledModel& compiled) {
 }  // namespace
 
 CompiledModel::CompiledModel(Graph graph, const std::vector<ValueId>& chosen, const ModelOptions& modelOptions)
-    : options(cpuOptions(modelOptions)),
+    : options(cpuOptions(graph, modelOptions)),
       inputs(inputsOf(graph, chosen)),
       outputs(outputsOf(graph, chosen)),
       outputNames(namesOf(graph, chosen)),
@@ -174,7 +178,7 @@ std::vector<NDArray> CompiledModel::run(InputArrays arrays, const RunOptions& ru
 
 Model::Model(Graph graph, const ModelOptions& options) {
   reportingOutOfMemory([&] {
-    ops::checkOptions(cpuOptions(options));
+    ops::checkOptions(cpuOptions(graph, options));
     const Stopwatch stopwatch;
     const FlushDenormals flush;
     const std::vector<ValueId> outputs = chooseOutputs(graph, options.outputs);

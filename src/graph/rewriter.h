@@ -33,6 +33,7 @@ class Rewriter {
   void forEachNodeBackwards(FunctionRef<void(Node&)> visit);
 
   size_t valueCount() const { return facts_.size(); }
+  const Value& value(ValueId id) const { return graph_.values_[id]; }
   const std::string& nameOf(ValueId value) const { return graph_.values_[value].name; }
   /// Null for inputs, constants and kNoValue.
   Node* producer(ValueId value) const;

@@ -101,7 +101,7 @@ graph::Graph ModelFile::loadGraph(int threads) const {
 
 graph::Model ModelFile::loadModel(const graph::ModelOptions& options) const {
   graph::Model model(loadGraph(options.kernels.threads), options);
-  if (model.precision() != options.kernels.precision) {
+  if (options.kernels.precision != Precision::F32 && model.precision() != options.kernels.precision) {
     std::cerr << formatText("spindle: this CPU has no {} instructions on {}, so the model stays in {}\n",
                             options.kernels.precision, options.kernels.isa, model.precision());
   }

@@ -113,6 +113,11 @@ typedef struct spindle_step_info {
 } spindle_step_info;
 
 typedef enum spindle_report { SPINDLE_REPORT_TABLE, SPINDLE_REPORT_TRACE, SPINDLE_REPORT_HTML } spindle_report;
+typedef struct spindle_named_array {
+  const char* name;
+  const spindle_array* array;
+} spindle_named_array;
+
 /* NOLINTEND(modernize-use-using) */
 
 /* The library */
@@ -254,6 +259,9 @@ size_t spindle_model_output_count(const spindle_model* model);
 /* NULL past the end. */
 const spindle_value_info* spindle_model_input(const spindle_model* model, size_t index);
 const spindle_value_info* spindle_model_output(const spindle_model* model, size_t index);
+
+/* "f32", "bf16" or "f16": as the options asked, but "f32" if the CPU has no instructions for bf16. */
+const char* spindle_model_precision(const spindle_model* model);
 
 /* Arrays go by position, and a NULL input takes its default. A NULL entry of `outputs` receives a new c-order array;
  * any other is filled, and must have the result's type and shape. `run_options` may be NULL. */

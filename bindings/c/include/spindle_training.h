@@ -25,11 +25,6 @@ enum {
   SPINDLE_MEAN_ABSOLUTE_ERROR = 4
 };
 
-typedef struct spindle_named_array {
-  const char* name;
-  const spindle_array* array;
-} spindle_named_array;
-
 typedef struct spindle_fit_progress {
   /* Counted from 0, over the trainer's whole life. */
   int64_t epoch;

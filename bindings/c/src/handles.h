@@ -65,6 +65,16 @@ const T& entryAt(std::span<const T> entries, size_t index) {
   return entries[index];
 }
 
+inline graph::NamedArrays namedArrays(const spindle_named_array* arrays, size_t count) {
+  graph::NamedArrays named;
+  for (const auto& [name, array] : listOf(arrays, count, "the list of arrays")) {
+    if (!named.emplace(requiredText(name, "a name"), required(array, "an array").array).second) {
+      throw badArgument("two arrays are named '{}'", name);
+    }
+  }
+  return named;
+}
+
 Shape perAxis(const int64_t* values, int rank, const char* name);
 /// Checks what a caller says of its own memory. Null strides mean c order.
 TensorDesc describeMemory(const void* data, DataType type, const int64_t* shape, const int64_t* strides, int rank);

@@ -43,6 +43,7 @@ struct spindle_model {
   }
 
   graph::Model model;
+  std::string precision{toString(model.precision())};
   std::deque<ValueInfo> inputs;
   std::deque<ValueInfo> outputs;
 };
@@ -79,6 +80,10 @@ const spindle_value_info* spindle_model_input(const spindle_model* model, size_t
 }
 const spindle_value_info* spindle_model_output(const spindle_model* model, size_t index) {
   return index < spindle_model_output_count(model) ? &model->outputs[index] : nullptr;
+}
+
+const char* spindle_model_precision(const spindle_model* model) {
+  return model != nullptr ? model->precision.c_str() : nullptr;
 }
 
 static void checkInputCount(const spindle_model* model, size_t count) {

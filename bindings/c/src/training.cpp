@@ -12,16 +12,6 @@ using namespace sd::c;
 struct spindle_trainer : graph::Trainer {};
 struct spindle_trainer_options : graph::TrainerOptions {};
 
-static graph::NamedArrays namedArrays(const spindle_named_array* arrays, size_t count) {
-  graph::NamedArrays named;
-  for (const auto& [name, array] : listOf(arrays, count, "the list of arrays")) {
-    if (!named.emplace(requiredText(name, "a name"), required(array, "an array").array).second) {
-      throw badArgument("two arrays are named '{}'", name);
-    }
-  }
-  return named;
-}
-
 static graph::TrainerOptions orDefaults(const spindle_trainer_options* options) {
   return options != nullptr ? *options : spindle_trainer_options{};
 }

@@ -18,6 +18,7 @@ std::span<const Command> arrayCommands();
 std::span<const Command> graphCommands();
 std::span<const Command> modelCommands();
 std::span<const Command> trainingCommands();
+std::span<const Command> quantizeCommands();
 std::span<const Command> vulkanCommands();
 
 }  // namespace sd::jni

@@ -24,8 +24,8 @@ jlong findCommand(JNIEnv* env, jclass, jstring name) {
   const char* wanted = env->GetStringUTFChars(name, nullptr);
   if (wanted == nullptr) return 0;
   const Command* found = nullptr;
-  for (const auto commands :
-       {libraryCommands(), vulkanCommands(), arrayCommands(), graphCommands(), modelCommands(), trainingCommands()}) {
+  for (const auto commands : {libraryCommands(), vulkanCommands(), arrayCommands(), graphCommands(), modelCommands(),
+                              trainingCommands(), quantizeCommands()}) {
     for (const Command& command : commands) found = command.name == wanted ? &command : found;
   }
   env->ReleaseStringUTFChars(name, wanted);

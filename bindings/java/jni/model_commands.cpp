@@ -51,6 +51,7 @@ void describe(Call& call) {
   for (const graph::ModelInput& input : model.inputs()) putValue(call, input.name, &input.type, input.hasDefault);
   call.put(std::ssize(model.outputs()));
   for (const auto& [name, type] : model.outputs()) putValue(call, name, type ? &*type : nullptr, false);
+  call.putText(toString(model.precision()));
 }
 
 void run(Call& call) {

@@ -36,7 +36,7 @@ void matMulNBits(NodeReader& node) {
   if (optionalInput(node, 4)) throw unsupported("the input g_idx");
   const int64_t bits = readBits(node);
   ops::BlockMatmulArgs args{node.integer("K"), checkedBlockSize(node.integer("block_size")), bits,
-                                  int64_t{1} << (bits - 1)};
+                            int64_t{1} << (bits - 1)};
   // Level 4 allows i8 for x. The others name float types, of which f32 is the most exact.
   args.roundsX = node.integer("accuracy_level", 0) == 4;
   const int64_t columns = node.integer("N");

@@ -125,11 +125,14 @@ class Matcher {
     return b;
   }
 
-  // Constants that were rounded to f32 would be noticeably off in an f64 graph.
+  // Constants that were rounded to f32 would be noticeably off in an f64 graph, and halves can come no closer.
   void noteType(const Node& node) {
     for (const ValueId input : node.inputs) {
       const TensorDesc* constant = graph_.constantDesc(input);
-      if (constant != nullptr && constant->dtype == DataType::DOUBLE) tolerance_ = 1e-15;
+      if (constant == nullptr) continue;
+      if (constant->dtype == DataType::DOUBLE) tolerance_ = 1e-15;
+      if (constant->dtype == DataType::HALF) tolerance_ = 0x1p-10;
+      if (constant->dtype == DataType::BFLOAT16) tolerance_ = 0x1p-7;
     }
   }
   bool near(double a, double b) const { return std::abs(a - b) <= tolerance_ * std::abs(b); }

@@ -11,6 +11,8 @@ void optimize(Rewriter& graph, Device device) {
            removeDeadCode,
            nestGrowingConcats,
            fuseGatedActivations,
+           // After that pass, which allows for constants that were rounded to halves.
+           device == Device::Cpu ? widenHalves : +[](Rewriter&) {},
            fuseLayerNorms,
            fuseAttention,
            // Only the CPU has integer kernels, and a trip there costs a device more than they save.

@@ -21,6 +21,8 @@ void mergeDuplicates(Rewriter& graph);
 void nestGrowingConcats(Rewriter& graph);
 /// Finds swish, hard swish and both GELUs where they are spelled out.
 void fuseGatedActivations(Rewriter& graph);
+/// Computes f16 and bf16 in f32, which the CPU's kernels and fusions want. Inputs and outputs keep their types.
+void widenHalves(Rewriter& graph);
 /// Finds layer normalisation where it is spelled out.
 void fuseLayerNorms(Rewriter& graph);
 /// Finds matmul, scale, masks, softmax, matmul.

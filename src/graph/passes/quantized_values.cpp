@@ -118,7 +118,7 @@ void fuseQuantizedLayers(Rewriter& graph) {
                   node.op == &ops::quantized_layer::kDef || node.op == &ops::block_matmul::kDef;
   });
   if (!isQuantized) return;
-  for (const auto pass : {findQuantizedLayers, hoistQuantizing, fuseLayerEpilogues}) {
+  for (const auto pass : {findQuantizedLayers, hoistQuantizing, fuseLayerEpilogues, fuseLevelArithmetic}) {
     pass(graph);
     removeDeadCode(graph);
   }

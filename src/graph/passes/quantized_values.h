@@ -35,5 +35,7 @@ void findQuantizedLayers(Rewriter& graph);
 void hoistQuantizing(Rewriter& graph);
 /// Gives a quantized layer the scale, bias, addend, activation and quantizing that follow it.
 void fuseLayerEpilogues(Rewriter& graph);
+/// Turns elementwise work from one 8-bit value to another into a lookup, and a sum or product of two into one pass.
+void fuseLevelArithmetic(Rewriter& graph);
 
 }  // namespace sd::graph

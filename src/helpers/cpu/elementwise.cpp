@@ -3,12 +3,14 @@
 #include "helpers/cpu/block_loop.h"
 #include "helpers/cpu/kernel_table.h"
 #include "helpers/cpu/simd/elementwise_routines.h"
+#include "helpers/cpu/simd/level_routines.h"
 #include "helpers/cpu/widened.h"
 #include "ops/declarable/normalization.h"
 #include "ops/declarable/pairwise.h"
 #include "ops/declarable/quantized.h"
 #include "ops/declarable/typing.h"
 #include "ops/declarable/unary.h"
+#include "ops/fused/levels.h"
 
 namespace sd::cpu {
 namespace {
@@ -118,6 +120,32 @@ Binding bindQuantizing(BindContext& context) {
       }};
 }
 
+Binding bindLevelTable(BindContext& context) {
+  context.requireInput(1, denseStrides(context.input(1).shape));
+  BlockLoop loop = requireRows(context, 1);
+  loop.schedule(levelTableRoutine(context.isa()), context.threads());
+  const auto run = [loop](const RunContext& arrays) {
+    loop.run({arrays.outputs[0], arrays.inputs[0], arrays.inputs[1]});
+  };
+  return Kernel{.name = "cpu/levels", .run = run, .inPlaceInputs = 1};
+}
+
+Binding bindLevelPair(BindContext& context) {
+  const auto args = ops::CombineArgs::from(context.call().args);
+  std::array<ByteGrid, 3> grids{};
+  std::ranges::transform(args.grids, grids.begin(), [](const ops::CombineArgs::Grid& grid) {
+    const uint8_t flip = grid.type == DataType::INT8 ? 128 : 0;
+    return ByteGrid{grid.scale, static_cast<float>(grid.zero + flip), flip};
+  });
+  BlockLoop loop = requireRows(context, 2);
+  loop.schedule(levelPairRoutine(context.isa(), args.multiplies), context.threads());
+  const auto run = [loop, grids](const RunContext& arrays) {
+    auto own = grids;
+    loop.run({arrays.outputs[0], arrays.inputs[0], arrays.inputs[1], reinterpret_cast<std::byte*>(&own)});
+  };
+  return Kernel{.name = "cpu/levels", .run = run, .inPlaceInputs = 0b11};
+}
+
 // Folds the four parameters into a scale and a shift on each run.
 Binding bindBatchNorm(BindContext& context) {
   const auto args = ops::BatchNormArgs::from(context.call().args);
@@ -213,6 +241,8 @@ void addElementwiseKernels(KernelTable& table) {
       {&ops::cast_like::kDef, bindCast},
       {&ops::quantize_linear::kDef, bindQuantizing},
       {&ops::dequantize_linear::kDef, bindQuantizing},
+      {&ops::map_levels::kDef, bindLevelTable},
+      {&ops::combine_levels::kDef, bindLevelPair},
       {&ops::batchnorm::kDef, withHalves<bindBatchNorm>},
   });
   for (const ops::OpDef* op : {&ops::relu::kDef, &ops::relu6::kDef, &ops::lrelu::kDef, &ops::sigmoid::kDef,

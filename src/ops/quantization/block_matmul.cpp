@@ -23,11 +23,11 @@ Table matrixTable(const TensorDesc& given, const BlockMatmulProblem& p) {
 Table parameterTable(const TensorDesc& given, const BlockMatmulProblem& p, std::string_view what) {
   const int64_t blocks = ceilDiv(p.depth, p.blockSize);
   if (given.length() == 1 && (given.dtype == FLOAT32 || p.bits == 8)) return {given.dtype};
-  if (given.shape == Shape{p.columns} && (given.dtype == FLOAT32 || p.bits == 8)) {
+  if (given.rank() == 1 && given.length() == p.columns && (given.dtype == FLOAT32 || p.bits == 8)) {
     return {given.dtype, given.strides[0]};
   }
   const int64_t stored = given.dtype == FLOAT32 ? blocks : ceilDiv(blocks * p.bits, 8);
-  const Shape expected = p.depthFirst ? Shape{stored, p.columns} : Shape{p.columns, stored};
+  const Shape expected{p.depthFirst ? stored : p.columns, p.depthFirst ? p.columns : stored};
   if (given.shape != expected) throw badShape("{} must have shape {}, not {}", what, expected, given.shape);
   return matrixTable(given, p);
 }
@@ -35,7 +35,8 @@ Table parameterTable(const TensorDesc& given, const BlockMatmulProblem& p, std::
 // In f32, as the kernels do it, since another rounding would give other levels.
 void roundToBytes(std::span<double> group) {
   float largest = 0;
-  for (const double value : group) largest = std::isfinite(value) ? std::max(largest, std::abs(static_cast<float>(value))) : NAN;
+  for (const double value : group)
+    largest = std::isfinite(value) ? std::max(largest, std::abs(static_cast<float>(value))) : NAN;
   const float factor = largest > 1e-30F ? 127 / largest : 0;
   for (double& value : group) value = std::nearbyint(static_cast<float>(value) * factor) * (largest / 127);
 }
@@ -82,7 +83,8 @@ BlockMatmulArgs BlockMatmulArgs::from(const OpArgs& args) {
           bits,
           inRange(args.i(3, 0), -128, 255, "the zero point"),
           args.i(4, 0) != 0,
-          args.i(5, 0) != 0, activationArgument(args, 6, 0)};
+          args.i(5, 0) != 0,
+          activationArgument(args, 6, 0)};
 }
 
 OpArgs BlockMatmulArgs::encode() const {
@@ -111,7 +113,8 @@ BlockMatmulProblem BlockMatmulProblem::from(const OpCall& call) {
     throw badType("the weights cannot be {}-bit levels in {}", p.bits, w.dtype);
   }
   if (w.rank() != 2 || w.shape[p.depthFirst ? 0 : 1] < ceilDiv(p.depth * p.bits, 8)) {
-    throw badShape("the weights must be a matrix with {} levels of {} bits for each column, not {}", p.depth, p.bits, w);
+    throw badShape("the weights must be a matrix with {} levels of {} bits for each column, not {}", p.depth, p.bits,
+                   w);
   }
   p.columns = w.shape[p.depthFirst ? 1 : 0];
   p.weights = matrixTable(w, p);
@@ -133,7 +136,8 @@ BlockMatmulProblem BlockMatmulProblem::from(const OpCall& call) {
 }
 
 int64_t BlockMatmulProblem::groupDepth() const {
-  return blockSize >= depth ? std::min(roundUp(depth, kBlockSizeUnit), kLongestGroup) : std::gcd(blockSize, kLongestGroup);
+  return blockSize >= depth ? std::min(roundUp(depth, kBlockSizeUnit), kLongestGroup)
+                            : std::gcd(blockSize, kLongestGroup);
 }
 
 const OpDef block_matmul::kDef{

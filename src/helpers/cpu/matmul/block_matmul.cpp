@@ -65,7 +65,9 @@ class BlockProduct {
   static constexpr int64_t kL1PanelDepth = ops::kLongestGroup;
   static constexpr int64_t kL2PanelDepth = 512;
 
-  int64_t stagedLength() const { return layout_.groups * (layout_.groupDepth / stream_->valuesPerFloat + stream_->extraFloats); }
+  int64_t stagedLength() const {
+    return layout_.groups * (layout_.groupDepth / stream_->valuesPerFloat + stream_->extraFloats);
+  }
 
   Strip stripAt(Strip strip, int64_t index) const {
     const int64_t width = layout_.kernel->width;

@@ -25,6 +25,7 @@ public final class Model implements AutoCloseable {
   private final List<ValueInfo> outputs;
   private final String[] inputNames;
   private final String[] outputNames;
+  private final String precision;
   private final boolean mixesRows;
 
   Model(long address, boolean mixesRows) {
@@ -33,6 +34,7 @@ public final class Model implements AutoCloseable {
     try (Message message = Message.take()) {
       inputs = writeTo(message).send(Command.DESCRIBE_MODEL).list(ValueInfo::read);
       outputs = message.list(ValueInfo::read);
+      precision = message.text();
     }
     inputNames = inputs.stream().map(ValueInfo::name).toArray(String[]::new);
     outputNames = outputs.stream().map(ValueInfo::name).toArray(String[]::new);
@@ -102,6 +104,11 @@ public final class Model implements AutoCloseable {
   /** In the order that {@link #run(NDArray...)} gives them. */
   public List<ValueInfo> outputs() {
     return outputs;
+  }
+
+  /** As {@link ModelOptions#precision} asked, but "f32" in place of "bf16" on a CPU that has no instructions for it. */
+  public String precision() {
+    return precision;
   }
 
   /**
