@@ -91,6 +91,8 @@
           <version>3.12.0</version>
           <configuration>
             <doclint>all,-missing</doclint>
+            <!-- The class path, since Spark's jars have no valid module names. -->
+            <legacyMode>true</legacyMode>
             <detectOfflineLinks>false</detectOfflineLinks>
             <quiet>true</quiet>
           </configuration>

@@ -48,12 +48,13 @@ final class TextModel implements AutoCloseable {
     this.tokenizer = tokenizer;
     this.workers = workers;
     List<String> names = model.inputs().stream().filter(input -> !input.hasDefault()).map(ValueInfo::name).toList();
-    if (!names.contains(IDS) || !List.of(IDS, MASK, TYPES, POSITIONS).containsAll(names)) {
+    ValueInfo ids = model.inputs().stream().filter(input -> input.name().equals(IDS)).findAny().orElse(null);
+    if (ids == null || !List.of(IDS, MASK, TYPES, POSITIONS).containsAll(names)) {
       model.close();
       throw new IllegalArgumentException("a text model takes " + IDS + ", and may take " + MASK + ", " + TYPES + " and "
           + POSITIONS + "; this one takes " + names);
     }
-    long[] shape = model.inputs().stream().filter(input -> input.name().equals(IDS)).findAny().orElseThrow().shape();
+    long[] shape = ids.shape();
     boolean isMatrix = shape != null && shape.length == 2;
     fixedLength = isMatrix && names.contains(MASK) ? (int) shape[1] : -1;
     this.batchTokens = isMatrix && shape[0] == 1 || model.mixesRows() ? 1 : batchTokens;
