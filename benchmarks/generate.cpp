@@ -7,6 +7,7 @@
 #include "array/text.h"
 #include "formats/array_files.h"
 #include "formats/model_files.h"
+#include "ops/declarable/reductions.h"
 
 namespace sd {
 namespace {
@@ -18,8 +19,7 @@ std::vector<int64_t> generate(const graph::Model& model, std::vector<NDArray> va
   while (std::ssize(tokens) < count) {
     std::ranges::transform(values, inputs.begin(), [](const NDArray& value) { return &value; });
     values = model.run(inputs);
-    const std::span logits(values[0].bufferAsT<float>(), values[0].lengthOf());
-    tokens.push_back(std::ranges::max_element(logits) - logits.begin());
+    tokens.push_back(ops::argmax().evaluate({values.data()})[0].e<int64_t>(0));
     values[0] = NDArrayFactory::create<int64_t>('c', {1, 1}, {tokens.back()});
   }
   return tokens;

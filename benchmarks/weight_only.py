@@ -25,7 +25,6 @@ FORMS: dict[str, dict[str, Any]] = {
     "4bit-32-qdq": {"block_size": 32, "is_symmetric": True, "quant_format": QuantFormat.QDQ},
     "8bit-128": {"bits": 8},
 }
-ONE_TOKEN_CASE = 0
 
 
 def with_plain_matmuls(model: onnx.ModelProto) -> onnx.ModelProto:
@@ -68,16 +67,15 @@ def compare(args: argparse.Namespace, form: str, scratch: Path) -> None:
     if not model.onnx.exists():
         quantize(ModelFiles(GENERATOR, folder=args.folder), model, FORMS[form])
     comparison = Comparison(argparse.Namespace(**{**vars(args), "folder": model.folder}), model, scratch)
-    bandwidth = json.loads(comparison.execute(args.spindle.with_name("spindle_ceilings")))["read_gb_per_s"]
-    floor_ms = streamed_bytes(model) / bandwidth / 1e6
-    for work, row, passes in (
-        (f"{GENERATED_TOKENS} tokens", comparison.run_generation(), GENERATED_TOKENS),
-        ("one token", comparison.run_case(ONE_TOKEN_CASE), 1),
-        ("the prompt", comparison.run_case(PROMPT_CASE), 1),
-    ):
-        times = [with_spread(row.ours), with_spread(row.theirs), f"{row.lead:.2f}x"]
-        share = f"{passes * floor_ms / median(row.ours):.0%} of {bandwidth:.0f} GB/s"
-        print(f"| {' | '.join([form, work, *times, share, row.agreement])} |", flush=True)
+    generation, prompt = comparison.run_generation(), comparison.run_case(PROMPT_CASE)
+    ours = [(total - median(prompt.ours)) / (GENERATED_TOKENS - 1) for total in generation.ours]
+    theirs = [(total - median(prompt.theirs)) / (GENERATED_TOKENS - 1) for total in generation.theirs]
+    ceilings = args.spindle.with_name("spindle_ceilings")
+    bandwidth = median(json.loads(comparison.execute(ceilings))["read_gb_per_s"] for _ in range(args.rounds))
+    share = streamed_bytes(model) / bandwidth / 1e6 / median(ours)
+    cells = [form, with_spread(ours), with_spread(theirs), f"{median(theirs) / median(ours):.2f}x"]
+    cells += [f"{share:.0%} of {bandwidth:.0f} GB/s", f"{prompt.lead:.2f}x", prompt.agreement, generation.agreement]
+    print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def main() -> None:
@@ -91,8 +89,8 @@ def main() -> None:
     parser.add_argument("--spindle", type=Path, default=SPINDLE)
     args = parser.parse_args()
     logging.disable(logging.INFO)
-    print("| Weights | Work, ms | Spindle | ONNX Runtime | Lead | Floor | Error |")
-    print("| --- | --- | ---: | ---: | ---: | ---: | ---: |")
+    print("| A token, ms | Spindle | ONNX Runtime | Lead | Floor | Lead on the prompt | Its error | Text |")
+    print("| --- | ---: | ---: | ---: | ---: | ---: | ---: | --- |")
     with tempfile.TemporaryDirectory() as scratch:
         for form in args.forms:
             compare(args, form, Path(scratch))
