@@ -11,7 +11,10 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-psabi)
+# CMake's default is no optimisation, which a project that embeds Spindle would not expect of it.
+add_compile_options($<$<CONFIG:>:-O2> $<$<CONFIG:>:-DNDEBUG>)
 
+include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 include(tools/cmake/remove_rpath.cmake)
 find_package(Threads REQUIRED)
@@ -32,18 +35,14 @@ target_include_directories(spindle
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/spindle>
   PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(spindle PRIVATE hwy::hwy nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
-# Or the linker may check our dependencies against an older copy of Highway in the system.
-target_link_options(spindle INTERFACE $<BUILD_INTERFACE:-Wl,-rpath-link=$<TARGET_FILE_DIR:hwy::hwy>>)
 
-set(parts src/formats src/helpers tools/cli bindings)
+set(parts src/linking src/formats src/helpers tools/cli bindings)
 if(SPINDLE_BUILD_TESTS)
   enable_testing()
   list(APPEND parts examples benchmarks tests_cpu)
 endif()
 foreach(part IN LISTS parts)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
-    add_subdirectory(${part})
-  endif()
+  add_subdirectory(${part})
 endforeach()
 
 if(SPINDLE_BUILD_TESTS AND TARGET spindle_vulkan)
@@ -52,4 +51,6 @@ endif()
 
 install(TARGETS spindle EXPORT spindle)
 install(EXPORT spindle NAMESPACE spindle:: FILE spindleConfig.cmake DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/spindle)
+write_basic_package_version_file(spindleConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/spindleConfigVersion.cmake DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/spindle)
 install(DIRECTORY include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/spindle)

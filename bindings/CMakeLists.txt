@@ -3,7 +3,6 @@ find_package(Protobuf CONFIG REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS common/*.cpp)
 add_library(spindle_common OBJECT ${sources})
 target_include_directories(spindle_common PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
-target_include_directories(spindle_common SYSTEM PRIVATE $<TARGET_PROPERTY:hwy::hwy,INTERFACE_INCLUDE_DIRECTORIES>)
 target_compile_definitions(spindle_common PUBLIC SPINDLE_VERSION="${PROJECT_VERSION}")
 
 # A library that holds the engine and its C++ runtime, and exports only what exports.map in the calling folder names.

@@ -10,3 +10,6 @@ target_include_directories(spindle_c
 
 install(TARGETS spindle_c EXPORT spindle)
 install(FILES include/spindle.h include/spindle_quantize.h include/spindle_training.h TYPE INCLUDE)
+file(RELATIVE_PATH include_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(spindle.pc.in spindle.pc @ONLY)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/spindle.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -1,12 +1,12 @@
 // Runs ONNX's node cases, and keeps docs/onnx.md true. With SPINDLE_UPDATE_DOCS set, it rewrites that page.
 #include <algorithm>
-#include <fstream>
 #include <map>
 #include <set>
 #include <sstream>
 
 #include "array/text.h"
 #include "cli/cli_fixture.h"
+#include "cli/generated_page.h"
 #include "formats/onnx_ops.h"
 
 namespace sd::test {
@@ -142,9 +142,7 @@ TEST_F(Cli, OnnxNodeCasesMatchTheirPage) {
     for (const std::string& op : opsOf(readFile(path / "model.onnx")))
       byOp[op] = {byOp[op].passed + expected, byOp[op].cases + 1};
   }
-  const std::string page = writePage(all, byOp);
-  if (std::getenv("SPINDLE_UPDATE_DOCS") != nullptr && !HasFailure()) std::ofstream(kPage) << page;
-  EXPECT_EQ(readFile(kPage), page) << "set SPINDLE_UPDATE_DOCS to rewrite " << kPage;
+  expectPageIs(kPage, writePage(all, byOp));
 }
 
 }  // namespace

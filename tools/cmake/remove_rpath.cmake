@@ -1,5 +1,7 @@
 # conda's GCC writes its own folder into everything that it links, where a library that is shipped must not look.
-if(CMAKE_SCRIPT_MODE_FILE)
+if(CMAKE_SCRIPT_MODE_FILE AND INSTEAD)
+  file(RPATH_SET FILE ${LIBRARY} NEW_RPATH ${INSTEAD})
+elseif(CMAKE_SCRIPT_MODE_FILE)
   file(RPATH_REMOVE FILE ${LIBRARY})
 endif()
 

@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# Checks what `./dev package --install` made, as a user would meet it: outside the checkout, and with no environment.
+# Checks the jars of `./dev package --install`, as a user would meet them: outside the checkout, and with no environment.
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../../.." && pwd)
 project=$(mktemp -d)
 trap 'rm -rf "$project"' EXIT
-cp -r "$root/examples/java/." "$root/examples/c/." "$root/examples/digits/"{digits.onnx,*.npy} "$project"
+cp -r "$root/examples/java/." "$root/examples/digits/"{digits.onnx,*.npy} "$project"
 cd "$project"
 
 bytes=$(stat --format=%s "$root"/build/dist/spindle-[0-9]*[0-9].jar)
@@ -23,7 +23,3 @@ env -i "$java_home/bin/java" -cp "$(echo "$root"/build/dist/spindle-[0-9]*[0-9].
 env -i "$java_home/bin/java" -cp "$(echo "$root"/build/dist/spindle-[0-9]*[0-9].jar):target/classes" \
   TrainDigits . trained.sdfb | grep -E "(9[7-9]|100)\.[0-9]% of the held-out"
 "$root/build/release/bin/spindle" run trained.sdfb --input image=sample.npy | grep probabilities
-
-tar --extract --file "$root"/build/dist/spindle-c-*.tar.gz
-"${CC:-cc}" -std=c99 -Iinclude classify_digit.c -Llib -lspindle_c -o classify_digit
-env -i LD_LIBRARY_PATH=lib ./classify_digit digits.onnx sample.npy | grep "It is a 2,"

@@ -1,10 +1,12 @@
-// Highway and utf8_range come as shared libraries only. The engine needs so little of them that the stand-alone
-// libraries define it here, and so depend on nothing but glibc.
+// Highway and utf8_range come as shared libraries only. The engine needs so little of them that it is defined
+// here, and users need neither.
 
 #include <hwy/targets.h>
 
 #include <cstddef>
 #include <cstdint>
+#include <cstdio>
+#include <cstdlib>
 
 int64_t hwy::SupportedTargets() {
 #if HWY_ARCH_X86
@@ -22,6 +24,12 @@ int64_t hwy::SupportedTargets() {
 #else
   return HWY_ENABLED_BASELINE;
 #endif
+}
+
+// Only Highway's assertions call it, and only debug builds have those.
+void hwy::Abort(const char* file, int line, const char* format, ...) {
+  std::fprintf(stderr, "%s:%d: %s\n", file, line, format);
+  std::abort();
 }
 
 extern "C" size_t utf8_range_ValidPrefix(const char* data, size_t length) {
