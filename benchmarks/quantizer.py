@@ -11,6 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
+from typing import TypeAlias
 
 import numpy as np
 import onnxruntime
@@ -26,7 +27,7 @@ from sentences import sentences
 from suite import SPINDLE, TRAINED_MINILM, Arrays, ModelFiles
 from turns import Contestant, Settings, execute, input_arguments, output_name
 
-Floats = NDArray[np.float32]
+Floats: TypeAlias = NDArray[np.float32]
 
 TRAINED_RESNET50 = "resnet50.a1_in1k"
 PHOTOGRAPHS = ("astronaut.png", "chelsea.png", "coffee.png", "motorcycle_left.png", "rocket.jpg", "camera.png")

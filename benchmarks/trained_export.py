@@ -197,7 +197,7 @@ def write(export: Export, path: Path) -> list[Arrays]:
     example = export.cases[0]
     if export.dynamo:
         axes = [dict.fromkeys(export.axes[name], torch.export.Dim.DYNAMIC) for name in example]
-        free = {"dynamic_shapes": (tuple(axes),)}
+        free: dict[str, object] = {"dynamic_shapes": (tuple(axes),)}
     else:
         free = {"dynamic_axes": export.axes}
     torch.onnx.export(
