@@ -14,9 +14,16 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-psabi)
 # CMake's default is no optimisation, which a project that embeds Spindle would not expect of it.
 add_compile_options($<$<CONFIG:>:-O2> $<$<CONFIG:>:-DNDEBUG>)
 
+# Clang leaves a sanitizer's runtime to the program.
+if(NOT CMAKE_CXX_FLAGS_RELEASE MATCHES sanitize)
+  set(no_undefined -Wl,--no-undefined)
+endif()
+
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 include(tools/cmake/remove_rpath.cmake)
+# A later package turns this on, and the second configuring would then rebuild everything.
+set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
 find_package(hwy 1.4 REQUIRED)
 find_package(nlohmann_json REQUIRED)

@@ -12,7 +12,7 @@ function(add_standalone_library name)
   target_link_libraries(${name} PRIVATE spindle_common $<TARGET_FILE:protobuf::libupb> Threads::Threads ${CMAKE_DL_LIBS})
   set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
   target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc $<$<CONFIG:Release>:-s>
-                      -Wl,--version-script=${exports},--gc-sections,--no-undefined,--as-needed)
+                      -Wl,--version-script=${exports},--gc-sections,--as-needed ${no_undefined})
   set_target_properties(${name} PROPERTIES LINK_DEPENDS ${exports})
   add_dependencies(${name} spindle)
   remove_rpath(${name})

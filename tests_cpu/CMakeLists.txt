@@ -10,14 +10,20 @@ target_include_directories(test_support PUBLIC . ${PROJECT_SOURCE_DIR} ${PROJECT
 target_link_libraries(test_support PUBLIC spindle GTest::gtest_main)
 target_compile_options(test_support PRIVATE -O2)
 
-# Each folder mirrors a layer and becomes one program, FOLDER_tests.
-foreach(layer array execution blas ops helpers graph formats cli c performance)
+# Each folder mirrors a layer and becomes one program, FOLDER_tests. A sanitizer can watch those labelled engine.
+add_custom_target(engine_tests)
+foreach(layer array execution blas ops helpers graph formats fuzz cli c performance)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)
-  if(sources)
-    add_executable(${layer}_tests ${sources})
-    target_link_libraries(${layer}_tests PRIVATE test_support)
-    gtest_discover_tests(${layer}_tests DISCOVERY_MODE PRE_TEST WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  list(FILTER sources EXCLUDE REGEX "/fuzzer\\.cpp$")
+  add_executable(${layer}_tests ${sources})
+  target_link_libraries(${layer}_tests PRIVATE test_support)
+  set(label front)
+  if(NOT layer MATCHES "^(cli|c|performance)$")
+    set(label engine)
+    add_dependencies(engine_tests ${layer}_tests)
   endif()
+  gtest_discover_tests(${layer}_tests DISCOVERY_MODE PRE_TEST WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+                       PROPERTIES LABELS ${label})
 endforeach()
 
 find_package(nlohmann_json REQUIRED)
@@ -30,7 +36,11 @@ target_link_libraries(formats_tests PRIVATE nlohmann_json::nlohmann_json)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS formats/nd4j_cases.tar.xz)
 file(REMOVE_RECURSE ${CMAKE_CURRENT_BINARY_DIR}/nd4j_cases)
 file(ARCHIVE_EXTRACT INPUT ${CMAKE_CURRENT_SOURCE_DIR}/formats/nd4j_cases.tar.xz)
-set_property(SOURCE formats/samediff_test.cpp PROPERTY COMPILE_DEFINITIONS
+# Only the sanitize preset can link it.
+add_executable(spindle_fuzzer EXCLUDE_FROM_ALL fuzz/fuzzer.cpp fuzz/exercise.cpp)
+target_include_directories(spindle_fuzzer PRIVATE . ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(spindle_fuzzer PRIVATE spindle -fsanitize=fuzzer)
+set_property(SOURCE formats/samediff_test.cpp fuzz/damaged_files_test.cpp PROPERTY COMPILE_DEFINITIONS
   ND4J_CASES="${CMAKE_CURRENT_BINARY_DIR}/nd4j_cases")
 target_link_libraries(helpers_tests PRIVATE ${CMAKE_DL_LIBS})
 

@@ -85,7 +85,7 @@ HWY_INLINE Words widenSigned(Words x, int half) {
 }
 HWY_INLINE Words dotPairs(Words sum, Words a, Words b) {
   sum = hn::Add(sum, hn::WidenMulPairwiseAdd(kWords, hn::BitCast(kPairs, a), hn::BitCast(kPairs, b)));
-#if HWY_ARCH_X86
+#if HWY_ARCH_X86 && HWY_COMPILER_GCC_ACTUAL
   // Or GCC does a tile's multiplications first, and runs out of registers.
   asm volatile("" : "+v"(sum.raw));
 #endif

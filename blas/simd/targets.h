@@ -26,6 +26,15 @@
 #define HWY_DISABLED_TARGETS (SD_UNUSED_TARGETS | HWY_AVX3_DL)
 #endif
 #define HWY_COMPILE_ALL_ATTAINABLE
+// Or Clang's scalar copy would be Highway's emulation, in which 1 / 0 is 0.
+#define HWY_BROKEN_EMU128 1
+
+// Weights are packed straight from files, at any alignment, by loads that allow that.
+#if defined(__clang__) && defined(__SANITIZE_ADDRESS__)
+#pragma clang attribute push(__attribute__((no_sanitize("alignment"))), apply_to = function)
+#include <hwy/base.h>
+#pragma clang attribute pop
+#endif
 
 namespace sd {
 
@@ -45,5 +54,9 @@ Function* chooseForIsa(Isa isa, Function* scalar, std::initializer_list<std::typ
                      {HWY_CHOOSE_SSE4(FUNCTION), HWY_CHOOSE_AVX2(FUNCTION), HWY_CHOOSE_AVX3(FUNCTION), \
                       HWY_CHOOSE_AVX3_DL(FUNCTION), HWY_CHOOSE_NEON(FUNCTION)})
 
-/// Unrolls the next loop whole, so that the arrays it indexes can live in registers.
+/// Unrolls the next loop whole, so that the arrays it indexes can live in registers. A sanitizer keeps them in memory.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define SD_UNROLL
+#else
 #define SD_UNROLL _Pragma("GCC unroll 64")
+#endif

@@ -1,6 +1,8 @@
 #include "array/memory.h"
 
+#include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
+#include <sys/sysinfo.h>
 
 #include <atomic>
 #include <cstdlib>
@@ -16,6 +18,20 @@ alignas(kCacheLineBytes) constinit std::atomic<int64_t> liveBytes = 0;
 
 void account(int64_t bytes) { liveBytes.fetch_add(bytes, std::memory_order_relaxed); }
 
+int64_t initialLimit() {
+  const char* text = std::getenv("SPINDLE_MAX_MEMORY_MB");
+  const int64_t megabytes = text != nullptr ? std::strtoll(text, nullptr, 10) : 0;
+  if (megabytes > 0) return std::min(megabytes, int64_t{1} << 40) << 20;
+  struct sysinfo machine{};
+  sysinfo(&machine);
+  return static_cast<int64_t>((machine.totalram + machine.totalswap) * machine.mem_unit);
+}
+
+std::atomic<int64_t>& limit() {
+  static std::atomic<int64_t> bytes = initialLimit();
+  return bytes;
+}
+
 Error outOfMemory(int64_t bytes) { return {ErrorKind::OutOfMemory, formatText("cannot allocate {} bytes", bytes)}; }
 
 std::byte* alignUp(void* address, int64_t alignment) {
@@ -26,14 +42,29 @@ std::byte* alignUp(void* address, int64_t alignment) {
 
 int64_t allocatedBytes() { return liveBytes.load(std::memory_order_relaxed); }
 
+int64_t setMemoryLimit(int64_t bytes) { return limit().exchange(bytes); }
+
+// The system would promise more than it has, and end the process when the pages are touched.
+void checkRoomFor(int64_t bytes) {
+  const int64_t most = limit().load(std::memory_order_relaxed);
+  if (bytes > most - allocatedBytes()) [[unlikely]] {
+    throw Error(ErrorKind::OutOfMemory, formatText("cannot allocate {} bytes: {} are in use, and the limit is {}",
+                                                   bytes, allocatedBytes(), most));
+  }
+}
+
 std::shared_ptr<std::byte> allocateBytes(int64_t bytes) {
   // glibc maps blocks from 32 MiB up afresh each time; huge pages make that several times cheaper.
   if (bytes >= 16 * kHugePageBytes) return allocatePages(bytes);
+  checkRoomFor(bytes);
   // Aligned by hand: aligned_alloc misses malloc's per-thread cache.
   void* block = std::malloc(bytes + kCacheLineBytes);
   if (block == nullptr) throw outOfMemory(bytes);
   account(bytes);
-  return {alignUp(block, kCacheLineBytes), [block, bytes](std::byte*) {
+  std::byte* const start = alignUp(block, kCacheLineBytes);
+  ASAN_POISON_MEMORY_REGION(block, bytes + kCacheLineBytes);
+  ASAN_UNPOISON_MEMORY_REGION(start, bytes);
+  return {start, [block, bytes](std::byte*) {
             std::free(block);
             account(-bytes);
           }};
@@ -42,6 +73,7 @@ std::shared_ptr<std::byte> allocateBytes(int64_t bytes) {
 std::shared_ptr<std::byte> allocatePages(int64_t bytes) {
   // Below this size, clearing a whole huge page costs more than its single fault and TLB entry save.
   if (bytes < kHugePageBytes / 8) return allocateBytes(bytes);
+  checkRoomFor(bytes);
   const int64_t rounded = roundUp(bytes, kHugePageBytes);
   const size_t mapped = rounded + kHugePageBytes;
   void* block = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -41,6 +41,8 @@ auto withinFile(const std::filesystem::path& path, const Action& action) {
     throw error.within(path.native());
   } catch (const std::filesystem::filesystem_error& error) {
     throw badFile("{}: {}", path.native(), error.code().message());
+  } catch (const std::bad_alloc&) {
+    throw Error(ErrorKind::OutOfMemory, "out of memory").within(path.native());
   }
 }
 

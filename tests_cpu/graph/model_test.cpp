@@ -1,5 +1,6 @@
 #include <thread>
 
+#include "array/memory_use.h"
 #include "graph/plan_cache.h"
 #include "graph/test_graph.h"
 
@@ -67,6 +68,21 @@ TEST(Model, ReportsAFailedAllocation) {
   TestGraph g;
   g.addOutput(g.add<ops::neg>({g.add<ops::broadcast_to>({g.input({1}), g.integers({int64_t{1} << 47})})}));
   EXPECT_FAILS(Model(g).run(g.feed), "cannot allocate");
+}
+
+TEST(Model, StaysWithinTheMemoryLimitAndThenRunsAgain) {
+  TestGraph g;
+  g.addOutput(g.add<ops::neg>({g.add<ops::broadcast_to>({g.input({1}), g.integers({1 << 20})})}));
+  const Model model(g);
+  const int64_t limit = setMemoryLimit(allocatedBytes() + (1 << 20));
+  EXPECT_FAILS(model.run(g.feed), "the limit is");
+  // A kernel's tables are made before any array.
+  TestGraph stretched;
+  stretched.addOutput(
+      stretched.add<ops::resize>({stretched.input({2}), kNoValue, kNoValue, stretched.integers({1 << 24})}));
+  EXPECT_FAILS(Model(stretched).prepare(stretched.feed), "the limit is");
+  setMemoryLimit(limit);
+  EXPECT_EQ(model.run(g.feed).begin()->second.lengthOf(), 1 << 20);
 }
 
 TEST(Model, GivesAnyValueAsAnArrayOfItsOwn) {

@@ -41,6 +41,9 @@ TEST(Startup, ModelsShareOnePool) {
 }
 
 TEST(Startup, MappingsLevelOffAfterTheLargestShape) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "the sanitizer holds freed blocks back, in mappings of its own";
+#endif
   TestGraph g;
   g.addOutput(g.add<ops::reduce_sum>({g.conv(g.input({1, 2, 100, 50}), 2, 16)}));
   const Model model(g);

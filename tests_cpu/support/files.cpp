@@ -8,6 +8,8 @@
 namespace sd::test {
 namespace fs = std::filesystem;
 
+constexpr size_t kLargestSeed = 8192;
+
 ScratchFolder::ScratchFolder() {
   std::string name = fs::temp_directory_path() / "spindle-test-XXXXXX";
   if (mkdtemp(name.data()) == nullptr) throw std::runtime_error("cannot make " + name);
@@ -16,6 +18,10 @@ ScratchFolder::ScratchFolder() {
 
 ScratchFolder::~ScratchFolder() {
   std::error_code ignored;
+  for (const auto& entry : fs::recursive_directory_iterator(path_, ignored)) {
+    if (entry.path().extension() == ".npy" && entry.file_size(ignored) < kLargestSeed)
+      keepAsSeed(readFile(entry.path()));
+  }
   fs::remove_all(path_, ignored);
 }
 
@@ -31,6 +37,12 @@ std::string readFile(const fs::path& path) {
   std::ostringstream bytes;
   bytes << std::ifstream(path, std::ios::binary).rdbuf();
   return std::move(bytes).str();
+}
+
+void keepAsSeed(std::string_view bytes) {
+  const char* folder = std::getenv("SPINDLE_FUZZ_SEEDS");
+  if (folder == nullptr || bytes.size() >= kLargestSeed) return;
+  std::ofstream(fs::path(folder) / std::to_string(std::hash<std::string_view>()(bytes)), std::ios::binary) << bytes;
 }
 
 std::optional<fs::path> findTestData(const fs::path& name) {

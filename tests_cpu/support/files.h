@@ -24,6 +24,9 @@ class ScratchFolder {
 
 std::string readFile(const std::filesystem::path& path);
 
+/// Adds a small file that a test made to the folder SPINDLE_FUZZ_SEEDS, if that is set.
+void keepAsSeed(std::string_view bytes);
+
 /// A file under SPINDLE_TEST_DATA, which holds test data from other projects. If it is missing the test should skip;
 /// with SPINDLE_REQUIRE_TEST_DATA set, it has then failed.
 std::optional<std::filesystem::path> findTestData(const std::filesystem::path& name);

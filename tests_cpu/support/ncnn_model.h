@@ -3,6 +3,7 @@
 #include "formats/model_files.h"
 #include "graph/usual_shape.h"
 #include "support/arrays.h"
+#include "support/files.h"
 
 namespace sd::test {
 
@@ -23,6 +24,7 @@ struct NcnnWeights {
 };
 
 inline graph::Graph loadNcnn(std::string_view param, std::string_view weights = {}) {
+  keepAsSeed(std::string(param) + '\0' + std::string(weights));
   return formats::loadNcnnGraph(param, std::as_bytes(std::span(weights)));
 }
 

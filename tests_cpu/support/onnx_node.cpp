@@ -1,6 +1,7 @@
 #include "support/onnx_node.h"
 
 #include "formats/model_files.h"
+#include "support/files.h"
 #include "support/kernels.h"
 
 namespace sd::test::onnx {
@@ -31,6 +32,7 @@ Loaded load(const OneNode& node, size_t outputCount, bool storesInputs) {
   std::string bytes = model.node(node.op, inputs, outputs, node.attributes).bytes();
   if (const size_t dot = node.op.rfind('.'); dot != std::string::npos) {
     bytes += bytesField(8, bytesField(1, node.op.substr(0, dot)) + numberField(2, 1));
+    keepAsSeed(bytes);
   }
   loaded.graph = formats::loadGraph(std::as_bytes(std::span(bytes)));
   return loaded;

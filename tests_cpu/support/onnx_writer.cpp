@@ -1,5 +1,7 @@
 #include "support/onnx_writer.h"
 
+#include "support/files.h"
+
 namespace sd::test::onnx {
 
 static std::string varint(uint64_t value) {
@@ -115,7 +117,10 @@ std::string referenceAttribute(std::string_view name, std::string_view source) {
 std::string ModelWriter::asAttribute(std::string_view name) const { return attribute(name, 5, bytesField(6, graph_)); }
 
 std::string ModelWriter::bytes() const {
-  return numberField(1, irVersion_) + bytesField(7, graph_) + bytesField(8, numberField(2, opset_)) + functions_;
+  std::string file =
+      numberField(1, irVersion_) + bytesField(7, graph_) + bytesField(8, numberField(2, opset_)) + functions_;
+  keepAsSeed(file);
+  return file;
 }
 
 }  // namespace sd::test::onnx

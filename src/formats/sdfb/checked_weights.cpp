@@ -13,6 +13,9 @@ CheckedWeights::CheckedWeights(std::shared_ptr<const MappedFile> file, const fb:
       name_(std::move(name)),
       threads_(ThreadPool::instance().resolve(threads)),
       soundBlocks_(ceilDiv(std::ssize(section), kBlockBytes)) {
+  if (reinterpret_cast<uintptr_t>(description.block_hashes()->Data()) % alignof(uint64_t) != 0) {
+    throw badFile("the file is damaged: the weights' checksums are out of place");
+  }
   if (description.block_hashes()->size() != soundBlocks_.size()) {
     throw badFile("{} blocks of weights have {} checksums", soundBlocks_.size(), description.block_hashes()->size());
   }

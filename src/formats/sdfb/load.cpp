@@ -55,10 +55,14 @@ graph::InputType readInputType(const fb::InputType& stored) {
   return type;
 }
 
-/// A list that the file leaves out is empty.
+/// A list that the file leaves out is empty. The verifier aligns none to more than 4 bytes.
 template <typename List, typename Stored>
 List readList(const flatbuffers::Vector<Stored>* stored) {
-  return stored == nullptr ? List() : List(stored->data(), stored->data() + stored->size());
+  List list;
+  for (size_t i = 0; stored != nullptr && i < stored->size(); ++i) {
+    list.push_back(flatbuffers::ReadScalar<Stored>(stored->Data() + i * sizeof(Stored)));
+  }
+  return list;
 }
 
 template <typename Table>

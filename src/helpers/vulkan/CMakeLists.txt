@@ -35,6 +35,6 @@ target_include_directories(spindle_vulkan SYSTEM PRIVATE ${VMA_INCLUDE_DIR})
 target_compile_definitions(spindle_vulkan PRIVATE VMA_VULKAN_VERSION=1001000 VMA_STATS_STRING_ENABLED=0)
 target_link_libraries(spindle_vulkan PRIVATE Vulkan::Vulkan Threads::Threads)
 target_link_options(spindle_vulkan PRIVATE -static-libstdc++ -static-libgcc $<$<CONFIG:Release>:-s>
-  -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/module/exports.map,--gc-sections,--no-undefined,--as-needed)
+  -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/module/exports.map,--gc-sections,--as-needed ${no_undefined})
 remove_rpath(spindle_vulkan)
 install(TARGETS spindle_vulkan LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "array/memory_use.h"
 #include "ops/common/rules.h"
 #include "ops/common/values.h"
 #include "ops/declarable/sampling.h"
@@ -202,6 +203,8 @@ std::optional<ResizeTaps> ResizeTaps::of(const OpCall& call, int index) {
   if (args.mode != Interpolation::Nearest) {
     result.taps = 2 * static_cast<int64_t>(std::ceil((args.mode == Interpolation::Linear ? 1 : 2) / narrowing));
   }
+  constexpr double kTapBytes = sizeof(result.cells[0]) + sizeof(result.weights[0]);
+  checkRoomFor(static_cast<int64_t>(std::min(kTapBytes * result.taps * result.length, 0x1p62)));
   result.cells.resize(result.taps * result.length);
   result.weights.resize(result.cells.size(), 1);
   const auto last = static_cast<double>(axis.input - 1);
