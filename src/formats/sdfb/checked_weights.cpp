@@ -13,9 +13,6 @@ CheckedWeights::CheckedWeights(std::shared_ptr<const MappedFile> file, const fb:
       name_(std::move(name)),
       threads_(ThreadPool::instance().resolve(threads)),
       soundBlocks_(ceilDiv(std::ssize(section), kBlockBytes)) {
-  if (reinterpret_cast<uintptr_t>(description.block_hashes()->Data()) % alignof(uint64_t) != 0) {
-    throw badFile("the file is damaged: the weights' checksums are out of place");
-  }
   if (description.block_hashes()->size() != soundBlocks_.size()) {
     throw badFile("{} blocks of weights have {} checksums", soundBlocks_.size(), description.block_hashes()->size());
   }
@@ -41,7 +38,9 @@ bool CheckedWeights::isSound(std::string_view part) const {
   parallelRanges(count, kBlocksPerTask, threads_, [&](int64_t begin, int64_t end, int /*slot*/) {
     for (int64_t block = first + begin; block < first + end; ++block) {
       if (soundBlocks_[block]) continue;
-      if (hash(section_.substr(block * kBlockBytes, kBlockBytes)) == description_.block_hashes()->Get(block)) {
+      // Get() would rely on an alignment that the verifier does not check.
+      const uint8_t* stored = description_.block_hashes()->Data() + block * sizeof(uint64_t);
+      if (hash(section_.substr(block * kBlockBytes, kBlockBytes)) == flatbuffers::ReadScalar<uint64_t>(stored)) {
         soundBlocks_[block] = true;
       } else {
         sound = false;
