@@ -77,7 +77,7 @@ class Model {
   const std::vector<ModelInput>& inputs() const;
   const std::vector<ModelOutput>& outputs() const;
   const std::vector<std::string>& outputNames() const;
-  /// As the options asked, but F32 in place of BF16 on a CPU that has no instructions for it.
+  /// As the options asked, or BF16 for a graph whose products all are. F32 instead on a CPU without bf16 instructions.
   Precision precision() const;
 
   /// Inputs may have any strides. The results are new c-order arrays.

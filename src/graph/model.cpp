@@ -62,6 +62,7 @@ ops::KernelOptions cpuOptions(const Graph& graph, const ModelOptions& model) {
   }
   const bool isLacking = options.precision == Precision::BF16 && !blas::words::multipliesHalves(options.isa);
   if (model.device != Device::Cpu || isLacking) options.precision = Precision::F32;
+  ops::checkOptions(options);
   return options;
 }
 
@@ -178,7 +179,6 @@ std::vector<NDArray> CompiledModel::run(InputArrays arrays, const RunOptions& ru
 
 Model::Model(Graph graph, const ModelOptions& options) {
   reportingOutOfMemory([&] {
-    ops::checkOptions(cpuOptions(graph, options));
     const Stopwatch stopwatch;
     const FlushDenormals flush;
     const std::vector<ValueId> outputs = chooseOutputs(graph, options.outputs);

@@ -9,8 +9,7 @@
 
 #if defined(_GLIBCXX_RELEASE) && _GLIBCXX_RELEASE >= 14
 
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming, cert-dcl58-cpp,
-// bugprone-std-namespace-modification)
+// NOLINTBEGIN(bugprone-*): these are the runtime's own names
 extern "C" [[noreturn]] void __cxa_call_terminate(void* exception) noexcept {
   if (exception != nullptr) abi::__cxa_begin_catch(exception);
   std::terminate();
@@ -23,7 +22,6 @@ namespace std {
 void ios_base_library_init() {}
 }  // namespace std
 static const std::ios_base::Init kStandardStreams;
-// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming, cert-dcl58-cpp,
-// bugprone-std-namespace-modification)
+// NOLINTEND(bugprone-*)
 
 #endif

@@ -8,8 +8,6 @@
 namespace sd::test {
 namespace fs = std::filesystem;
 
-constexpr size_t kLargestSeed = 8192;
-
 ScratchFolder::ScratchFolder() {
   std::string name = fs::temp_directory_path() / "spindle-test-XXXXXX";
   if (mkdtemp(name.data()) == nullptr) throw std::runtime_error("cannot make " + name);
@@ -18,14 +16,11 @@ ScratchFolder::ScratchFolder() {
 
 ScratchFolder::~ScratchFolder() {
   std::error_code ignored;
-  for (const auto& entry : fs::recursive_directory_iterator(path_, ignored)) {
-    if (entry.path().extension() == ".npy" && entry.file_size(ignored) < kLargestSeed)
-      keepAsSeed(readFile(entry.path()));
-  }
   fs::remove_all(path_, ignored);
 }
 
 fs::path ScratchFolder::write(const fs::path& name, std::string_view bytes) const {
+  keepAsSeed(bytes);
   fs::path path = path_ / name;
   fs::create_directories(path.parent_path());
   fs::remove(path);  // whoever has the old file mapped keeps it
@@ -40,6 +35,7 @@ std::string readFile(const fs::path& path) {
 }
 
 void keepAsSeed(std::string_view bytes) {
+  constexpr size_t kLargestSeed = 8192;
   const char* folder = std::getenv("SPINDLE_FUZZ_SEEDS");
   if (folder == nullptr || bytes.size() >= kLargestSeed) return;
   std::ofstream(fs::path(folder) / std::to_string(std::hash<std::string_view>()(bytes)), std::ios::binary) << bytes;

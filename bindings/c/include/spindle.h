@@ -260,7 +260,7 @@ size_t spindle_model_output_count(const spindle_model* model);
 const spindle_value_info* spindle_model_input(const spindle_model* model, size_t index);
 const spindle_value_info* spindle_model_output(const spindle_model* model, size_t index);
 
-/* "f32", "bf16" or "f16": as the options asked, but "f32" if the CPU has no instructions for bf16. */
+/* "f32", "bf16" or "f16": as the options or a bf16 file asked, but "f32" if the CPU has no instructions for bf16. */
 const char* spindle_model_precision(const spindle_model* model);
 
 /* Arrays go by position, and a NULL input takes its default. A NULL entry of `outputs` receives a new c-order array;

@@ -106,7 +106,7 @@ public final class Model implements AutoCloseable {
     return outputs;
   }
 
-  /** As {@link ModelOptions#precision} asked, but "f32" in place of "bf16" on a CPU that has no instructions for it. */
+  /** As {@link ModelOptions#precision} or a bf16 file asked, but "f32" on a CPU that has no instructions for bf16. */
   public String precision() {
     return precision;
   }
