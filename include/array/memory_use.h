@@ -8,7 +8,7 @@ namespace sd {
 int64_t allocatedBytes();
 
 /// What would take allocatedBytes() past this fails with an OutOfMemory error. It starts as SPINDLE_MAX_MEMORY_MB, or
-/// else as the machine's memory and swap. Gives the limit that held before.
+/// else as the machine's memory and swap, or its container's limit. Gives the limit that held before.
 int64_t setMemoryLimit(int64_t bytes);
 /// Throws that error unless so many bytes more would fit. Call it before sizing a container by a number from a file.
 void checkRoomFor(int64_t bytes);

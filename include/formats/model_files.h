@@ -7,11 +7,11 @@
 
 namespace sd::formats {
 
-/// Reads an ONNX or .sdfb file, told apart by content. Weights stay in the mapped file, read-only, so replace a file
-/// that is in use by renaming another over it. `threads` check the weights of an .sdfb; 0 means the pool's size.
+/// Reads a model of any format, told apart by content. Weights stay in the mapped file, which is copied into memory if
+/// anyone is about to overwrite it (docs/formats.md). `threads` check the weights of an .sdfb; 0 means the pool's size.
 graph::Graph loadGraph(const std::filesystem::path& path, int threads = 0);
 
-/// The same, but the files are read into memory, so that nothing that happens to them later can harm the process.
+/// The same, but the files are always read into memory, which also holds after a fork and on a network file system.
 graph::Graph loadGraphUnmapped(const std::filesystem::path& path, int threads = 0);
 
 /// The same from memory, which `owner` keeps alive and which must not change. Weights stay where they lie; without an

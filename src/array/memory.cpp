@@ -2,11 +2,11 @@
 
 #include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
-#include <sys/sysinfo.h>
 
 #include <atomic>
 #include <cstdlib>
 
+#include "array/control_groups.h"
 #include "array/error.h"
 #include "array/memory_use.h"
 #include "array/shape.h"
@@ -21,10 +21,7 @@ void account(int64_t bytes) { liveBytes.fetch_add(bytes, std::memory_order_relax
 int64_t initialLimit() {
   const char* text = std::getenv("SPINDLE_MAX_MEMORY_MB");
   const int64_t megabytes = text != nullptr ? std::strtoll(text, nullptr, 10) : 0;
-  if (megabytes > 0) return std::min(megabytes, int64_t{1} << 40) << 20;
-  struct sysinfo machine{};
-  sysinfo(&machine);
-  return static_cast<int64_t>((machine.totalram + machine.totalswap) * machine.mem_unit);
+  return megabytes > 0 ? std::min(megabytes, int64_t{1} << 40) << 20 : usableMemory();
 }
 
 std::atomic<int64_t>& limit() {
@@ -42,7 +39,10 @@ std::byte* alignUp(void* address, int64_t alignment) {
 
 int64_t allocatedBytes() { return liveBytes.load(std::memory_order_relaxed); }
 
-int64_t setMemoryLimit(int64_t bytes) { return limit().exchange(bytes); }
+int64_t setMemoryLimit(int64_t bytes) {
+  if (bytes < 0) throw badArgument("the memory limit is {} bytes; it cannot be negative", bytes);
+  return limit().exchange(bytes);
+}
 
 // The system would promise more than it has, and end the process when the pages are touched.
 void checkRoomFor(int64_t bytes) {

@@ -4,6 +4,7 @@
 #include <fstream>
 #include <limits>
 
+#include "array/control_groups.h"
 #include "array/shape.h"
 #include "execution/thread_pool.h"
 
@@ -13,32 +14,21 @@ namespace {
 constexpr int64_t kUnlimited = std::numeric_limits<int>::max();
 
 // "max" and -1, the two spellings of no limit, both leave the quota at or below zero.
-int64_t quotaOf(const std::string& group, bool version2) {
+int64_t quotaOf(const ControlGroup& group) {
   int64_t quota = 0;
   int64_t period = 0;
-  if (version2) {
-    std::ifstream(group + "/cpu.max") >> quota >> period;
+  if (group.isVersion2) {
+    std::ifstream(group.folder + "/cpu.max") >> quota >> period;
   } else {
-    std::ifstream(group + "/cpu.cfs_quota_us") >> quota;
-    std::ifstream(group + "/cpu.cfs_period_us") >> period;
+    std::ifstream(group.folder + "/cpu.cfs_quota_us") >> quota;
+    std::ifstream(group.folder + "/cpu.cfs_period_us") >> period;
   }
   return quota > 0 && period > 0 ? ceilDiv(quota, period) : kUnlimited;
 }
 
 int64_t cgroupQuota(const std::string& root) {
   int64_t cpus = kUnlimited;
-  std::ifstream groups(root + "/proc/self/cgroup");
-  for (std::string id, controllers, path;
-       std::getline(groups, id, ':') && std::getline(groups, controllers, ':') && std::getline(groups, path);) {
-    const bool version2 = controllers.empty();
-    if (!version2 && ("," + controllers).append(",").find(",cpu,") == std::string::npos) continue;
-    const std::string mount = root + (version2 ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu");
-    // Every ancestor limits the group, and a container sees its own group at the top of the mount.
-    for (size_t end = path.size(); end != std::string::npos; end = path.rfind('/')) {
-      path.resize(end);
-      cpus = std::min(cpus, quotaOf(mount + path, version2));
-    }
-  }
+  for (const ControlGroup& group : controlGroups("cpu", root)) cpus = std::min(cpus, quotaOf(group));
   return cpus;
 }
 

@@ -5,9 +5,10 @@
 
 #include <bit>
 #include <cstring>
+#include <mutex>
 
 #include "array/memory.h"
-#include "formats/descriptor.h"
+#include "formats/file_lease.h"
 
 namespace sd::formats {
 
@@ -39,26 +40,80 @@ static std::shared_ptr<std::byte> readWhole(const Descriptor& file, int64_t size
   return memory;
 }
 
-MappedFile::MappedFile(const std::filesystem::path& path) {
-  const Descriptor file(path, O_RDONLY | O_NONBLOCK);  // without O_NONBLOCK, opening a pipe waits for a writer
+static struct stat statusOf(const Descriptor& file) {
   struct stat status{};
   if (::fstat(file.get(), &status) != 0) throw systemError("open");
   if (S_ISDIR(status.st_mode)) throw badFile("it is a folder, not a file");
   if (!S_ISREG(status.st_mode)) throw badFile("it is a pipe or a device, not a regular file");
-  if (status.st_size == 0) return;
-  const auto size = static_cast<size_t>(status.st_size);
-  if (copyingScopes > 0) {
-    owner_ = readWhole(file, status.st_size);
-    bytes_ = {static_cast<const char*>(owner_.get()), size};
-    return;
-  }
-  const void* mapping = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
-  if (mapping == MAP_FAILED) throw systemError("map");
-  bytes_ = {static_cast<const char*>(mapping), size};
+  return status;
 }
 
-MappedFile::~MappedFile() {
-  if (!owner_ && !bytes_.empty()) ::munmap(const_cast<char*>(bytes_.data()), bytes_.size());
+/// A file's pages, until someone is about to write to it, and from then on a copy at the same address.
+class MappedFile::Mapping {
+ public:
+  // Without O_NONBLOCK, opening a pipe waits for a writer.
+  explicit Mapping(const std::filesystem::path& path) : file(path, O_RDONLY | O_NONBLOCK) {}
+  ~Mapping() {
+    lease_.reset();
+    if (start_ != nullptr) ::munmap(start_, size_);
+  }
+  Mapping(const Mapping&) = delete;
+  Mapping& operator=(const Mapping&) = delete;
+
+  /// Empty if the file could change under a mapping.
+  std::string_view map() {
+    const std::lock_guard lock(mutex_);
+    lease_.emplace(file, [this] { replaceWithCopy(); });
+    const struct stat status = statusOf(file);
+    const bool isWritable = (status.st_mode & (S_IWUSR | S_IWGRP | S_IWOTH)) != 0;
+    if (status.st_size == 0 || (isWritable && !lease_->wasGranted())) return {};
+    void* start = ::mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file.get(), 0);
+    if (start == MAP_FAILED) throw systemError("map");
+    start_ = static_cast<char*>(start);
+    size_ = status.st_size;
+    return {start_, size_};
+  }
+
+  void advise(int64_t offset, int64_t bytes, int advice) {
+    const std::lock_guard lock(mutex_);
+    // A copy's pages would not come back.
+    if (!isCopy_) ::madvise(start_ + offset, bytes, advice);
+  }
+
+  const Descriptor file;
+
+ private:
+  void replaceWithCopy() {
+    const std::lock_guard lock(mutex_);
+    void* copy = ::mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (copy == MAP_FAILED) return;
+    ::madvise(copy, size_, MADV_HUGEPAGE);
+    std::memcpy(copy, start_, size_);
+    // In one step for the threads that are reading it.
+    isCopy_ = ::mremap(copy, size_, size_, MREMAP_MAYMOVE | MREMAP_FIXED, start_) != MAP_FAILED;
+    if (!isCopy_) ::munmap(copy, size_);
+  }
+
+  std::mutex mutex_;
+  char* start_ = nullptr;
+  size_t size_ = 0;
+  bool isCopy_ = false;
+  std::optional<FileLease> lease_;
+};
+
+MappedFile::MappedFile(const std::filesystem::path& path) {
+  // Below this, reading is quicker than mapping.
+  constexpr int64_t kSmallestMapped = 256 << 10;
+  const auto mapping = std::make_shared<Mapping>(path);
+  const int64_t size = statusOf(mapping->file).st_size;
+  if (size >= kSmallestMapped && copyingScopes == 0) bytes_ = mapping->map();
+  if (!bytes_.empty()) {
+    owner_ = mapping;
+    mapping_ = mapping.get();
+  } else if (size > 0) {
+    owner_ = readWhole(mapping->file, size);
+    bytes_ = {static_cast<const char*>(owner_.get()), static_cast<size_t>(size)};
+  }
 }
 
 std::string_view MappedFile::bytesUnder(const NDArray& array) const {
@@ -69,16 +124,16 @@ std::string_view MappedFile::bytesUnder(const NDArray& array) const {
 }
 
 void MappedFile::preferHugePages() const {
-  if (!owner_) ::madvise(const_cast<char*>(bytes_.data()), bytes_.size(), MADV_HUGEPAGE);
+  if (mapping_ != nullptr) mapping_->advise(0, std::ssize(bytes_), MADV_HUGEPAGE);
 }
 
 void MappedFile::evict(std::string_view part) const {
-  if (owner_ || part.empty()) return;
+  if (mapping_ == nullptr || part.empty()) return;
   static const int64_t page = ::sysconf(_SC_PAGESIZE);
   const int64_t offset = part.data() - bytes_.data();
   const int64_t begin = roundUp(offset, page);
   const int64_t end = (offset + std::ssize(part)) / page * page;
-  if (begin < end) ::madvise(const_cast<char*>(bytes_.data()) + begin, end - begin, MADV_DONTNEED);
+  if (begin < end) mapping_->advise(begin, end - begin, MADV_DONTNEED);
 }
 
 NDArray borrowStored(std::string_view bytes, const TensorType& type, std::shared_ptr<const void> owner, char order) {

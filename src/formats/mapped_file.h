@@ -8,7 +8,8 @@
 
 namespace sd::formats {
 
-/// A whole file in read-only memory. Errors leave naming the file to the caller.
+/// A whole file in read-only memory, which later writes to the file leave as it was. Errors leave naming the file to
+/// the caller.
 class MappedFile : public std::enable_shared_from_this<MappedFile> {
  public:
   /// While one lives, the files that this thread opens are read into memory instead: the model's, and any beside it.
@@ -23,7 +24,6 @@ class MappedFile : public std::enable_shared_from_this<MappedFile> {
   explicit MappedFile(const std::filesystem::path& path);
   /// A file that is in memory already, where `owner` keeps it.
   MappedFile(std::string_view bytes, std::shared_ptr<const void> owner) : bytes_(bytes), owner_(std::move(owner)) {}
-  ~MappedFile();
   MappedFile(const MappedFile&) = delete;
   MappedFile& operator=(const MappedFile&) = delete;
 
@@ -38,9 +38,12 @@ class MappedFile : public std::enable_shared_from_this<MappedFile> {
   void preferHugePages() const;
 
  private:
+  class Mapping;
+
   std::string_view bytes_;
-  /// Null for a mapping of our own, which alone may be advised and unmapped.
   std::shared_ptr<const void> owner_;
+  /// The owner, if it is one. Nothing else may be advised.
+  Mapping* mapping_ = nullptr;
 };
 
 /// Dense elements as a file stores them. Throws unless `bytes` has the size that the type needs.

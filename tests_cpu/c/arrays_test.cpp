@@ -43,6 +43,17 @@ TEST(CArray, ViewsShareElementsAndOutliveTheirSource) {
   EXPECT_EQ(spindle_allocated_bytes(), before);
 }
 
+TEST(CArray, StaysWithinTheMemoryLimit) {
+  int64_t usual = 0;
+  ASSERT_OK(spindle_set_memory_limit(spindle_allocated_bytes() + 1000, &usual));
+  const int64_t length = 1000;
+  Array x;
+  EXPECT_STATUS(spindle_array_create(SPINDLE_F32, &length, 1, 'c', x.out()), SPINDLE_OUT_OF_MEMORY, "the limit is");
+  EXPECT_STATUS(spindle_set_memory_limit(-1, nullptr), SPINDLE_BAD_ARGUMENT, "negative");
+  ASSERT_OK(spindle_set_memory_limit(usual, nullptr));
+  ASSERT_OK(spindle_array_create(SPINDLE_F32, &length, 1, 'c', x.out()));
+}
+
 TEST(CArray, WrappedMemoryIsReleasedOnceAndOnlyAfterASuccess) {
   float values[] = {1, 2, 3, 4};
   int releases = 0;

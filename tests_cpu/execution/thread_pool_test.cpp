@@ -4,17 +4,16 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <fstream>
 #include <thread>
 
+#include "array/control_groups.h"
 #include "execution/cpu_features.h"
 #include "support/arrays.h"
+#include "support/files.h"
 
 namespace sd::test {
 namespace {
-
-namespace fs = std::filesystem;
 
 // Neither task ends before the other has begun, so a worker must run one of them.
 template <typename Body>
@@ -67,7 +66,8 @@ TEST(ThreadPool, HandsAWorkersExceptionToTheCaller) {
 TEST(ThreadPool, WorkersGoToSleep) {
   pid_t worker = 0;
   onTwoThreads([&](int slot) {
-    if (slot == 1) worker = static_cast<pid_t>(std::stoi(fs::read_symlink("/proc/thread-self").filename()));
+    if (slot == 1)
+      worker = static_cast<pid_t>(std::stoi(std::filesystem::read_symlink("/proc/thread-self").filename()));
   });
   std::string state;
   for (int tries = 0; tries < 1000 && state != "S"; ++tries) {
@@ -90,15 +90,28 @@ TEST(FlushDenormals, RestoresTheCallersMode) {
   EXPECT_GT(tiny * 2, 0);
 }
 
-int countWith(std::initializer_list<std::pair<const char*, const char*>> files) {
-  const fs::path root = fs::path(::testing::TempDir()) / formatText("cgroups-{}", getpid());
-  for (const auto& [name, text] : files) {
-    fs::create_directories((root / name).parent_path());
-    std::ofstream(root / name) << text;
-  }
-  const int count = usableCpuCount(root);
-  fs::remove_all(root);
-  return count;
+using SystemFiles = std::initializer_list<std::pair<const char*, const char*>>;
+
+template <typename Result>
+Result askWith(Result (*ask)(const std::string&), SystemFiles files) {
+  const ScratchFolder root;
+  for (const auto& [name, text] : files) root.write(name, text);
+  return ask(root / "");
+}
+
+int countWith(SystemFiles files) { return askWith(usableCpuCount, files); }
+
+TEST(UsableMemory, HonoursTheTightestControlGroup) {
+  const auto* group = "proc/self/cgroup";
+  EXPECT_EQ(askWith(usableMemory, {{group, "0::/\n"}, {"sys/fs/cgroup/memory.max", "max\n"}}),
+            askWith(usableMemory, {}));
+  EXPECT_EQ(askWith(usableMemory, {{group, "0::/a/b\n"},
+                                   {"sys/fs/cgroup/a/b/memory.max", "9000\n"},
+                                   {"sys/fs/cgroup/a/memory.max", "5000\n"}}),
+            5000);
+  EXPECT_EQ(
+      askWith(usableMemory, {{group, "4:memory:/box\n"}, {"sys/fs/cgroup/memory/memory.limit_in_bytes", "7000\n"}}),
+      7000);
 }
 
 TEST(UsableCpuCount, HonoursTheTightestQuotaRoundedUp) {

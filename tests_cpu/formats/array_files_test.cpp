@@ -120,6 +120,19 @@ TEST_F(ArrayFiles, AFailedSaveLeavesTheOldFileAndNothingElse) {
   EXPECT_EQ(readFile(target), "old");
   EXPECT_EQ(std::distance(fs::directory_iterator(target.parent_path()), {}), 1);
   EXPECT_FAILS(saveArray(random({1}), folder / "absent/a.npy"), "absent/a.npy: cannot create: No such file");
+  EXPECT_FAILS(saveArray(random({1}), "/dev/full"), "cannot write: No space left on device");
+}
+
+TEST_F(ArrayFiles, AKilledSaveLeavesTheOldFile) {
+  const fs::path target = folder.write("a.npy", "old");
+  const auto dieWhileWriting = [&] {
+    const rlimit tiny{64, 64};
+    std::signal(SIGXFSZ, [](int) { std::raise(SIGKILL); });
+    setrlimit(RLIMIT_FSIZE, &tiny);
+    saveArray(NDArrayFactory::create<float>('c', {100}), target);
+  };
+  EXPECT_EXIT(dieWhileWriting(), ::testing::KilledBySignal(SIGKILL), "");
+  EXPECT_EQ(readFile(target), "old");
 }
 
 }  // namespace

@@ -96,7 +96,7 @@ TEST_F(OnnxSubgraphs, FunctionsMayNotGrowWithoutEnd) {
     const std::string next = formatText("local.F{}", i + 1);
     model.function(formatText("F{}", i), {"x"}, {"y"}, ModelWriter().node(next, {"x"}, {"t"}).node(next, {"t"}, {"y"}));
   }
-  EXPECT_FAILS(run(model), "expand to over");
+  EXPECT_FAILS(run(model), "more than 1000000 nodes");
 }
 
 TEST_F(OnnxSubgraphs, StringsAndTheirArgumentsAreSaved) {

@@ -1,9 +1,10 @@
 #include <cfenv>
 #include <filesystem>
 
+#include "array/memory_use.h"
 #include "graph/profile.h"
 #include "graph/test_graph.h"
-#include "support/files.h"
+#include "support/process.h"
 
 namespace sd::test {
 namespace {
@@ -13,9 +14,6 @@ TestGraph convolutions() {
   g.addOutput(g.conv(g.add<ops::relu>({g.conv(g.input({1, 8, 64, 64}), 8, 32, 3, 1)}), 32, 8));
   return g;
 }
-
-int64_t threadCount() { return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {}); }
-int64_t mappingCount() { return std::ranges::count(readFile("/proc/self/maps"), '\n'); }
 
 TEST(Startup, ARunAfterPreparingPlansAndPacksNothing) {
   const TestGraph g = convolutions();
@@ -40,10 +38,27 @@ TEST(Startup, ModelsShareOnePool) {
   EXPECT_EQ(threadCount(), threads);
 }
 
+TEST(Startup, AHundredThousandRunsOfChangingShapesLeaveMemoryAndHandlesLevel) {
+  TestGraph g;
+  g.addOutput(g.add<ops::softmax>({g.conv(g.input({1, 2, 20, 25}), 2, 4)}));
+  const Model model(g);
+  const NDArray x = g.feed["x0"];
+  // More shapes than the cache has plans, each twice running.
+  const auto run = [&](int64_t times) {
+    for (int64_t i = 0; i < times; ++i) model.run({{"x0", x.slice(2, 0, 1 + i / 50 % 20).slice(3, 0, 1 + i / 2 % 25)}});
+  };
+  run(2000);
+  const std::array before{threadCount(), descriptorCount(), allocatedBytes()};
+  const int64_t heap = heapBytes();
+  run(100'000);
+  EXPECT_GT(model.memoryUse().plansMade, 50'000);
+  EXPECT_EQ((std::array{threadCount(), descriptorCount(), allocatedBytes()}), before);
+  SKIP_UNDER_SANITIZERS();
+  EXPECT_LE(heapBytes(), heap + (64 << 10));
+}
+
 TEST(Startup, MappingsLevelOffAfterTheLargestShape) {
-#ifdef __SANITIZE_ADDRESS__
-  GTEST_SKIP() << "the sanitizer holds freed blocks back, in mappings of its own";
-#endif
+  SKIP_UNDER_SANITIZERS();
   TestGraph g;
   g.addOutput(g.add<ops::reduce_sum>({g.conv(g.input({1, 2, 100, 50}), 2, 16)}));
   const Model model(g);

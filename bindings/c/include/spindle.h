@@ -127,6 +127,8 @@ const char* spindle_version(void);
 const char* spindle_last_error(void);
 /* Held now by arrays, packed weights and arenas. Mapped files do not count. */
 int64_t spindle_allocated_bytes(void);
+/* What would take that figure past the limit fails with SPINDLE_OUT_OF_MEMORY. `previous` may be NULL. */
+spindle_status spindle_set_memory_limit(int64_t bytes, int64_t* previous);
 /* The best instruction set that kernels may use, such as "avx2". */
 spindle_status spindle_isa(const char** name);
 size_t spindle_helper_count(void);
@@ -213,7 +215,7 @@ spindle_status spindle_op_run(const char* op, const spindle_array* const* inputs
 /* Graphs */
 
 spindle_status spindle_graph_create(spindle_graph** out);
-/* Any model format. The file is mapped, so replace it only by renaming another over it. */
+/* Any model format. The file may be replaced or overwritten while the model is in use. */
 spindle_status spindle_graph_load(const char* path, spindle_graph** out);
 /* Copies the bytes. `data_folder` holds the model's external data, or is NULL. */
 spindle_status spindle_graph_load_bytes(const void* bytes, size_t size, const char* data_folder, spindle_graph** out);

@@ -26,6 +26,13 @@ const char* spindle_version() { return SPINDLE_VERSION; }
 const char* spindle_last_error() { return lastError; }
 int64_t spindle_allocated_bytes() { return allocatedBytes(); }
 
+spindle_status spindle_set_memory_limit(int64_t bytes, int64_t* previous) {
+  return guarded([&] {
+    const int64_t before = setMemoryLimit(bytes);
+    if (previous != nullptr) *previous = before;
+  });
+}
+
 spindle_status spindle_isa(const char** name) {
   return produce(name, [] {
     static const std::string best(toString(bestIsa()));

@@ -44,6 +44,7 @@ std::span<const Command> libraryCommands() {
       {"LOAD_HELPERS", loadHelpers},
       {"LIST_OPS", listOps},
       {"ALLOCATED_BYTES", [](Call& call) { call.put(allocatedBytes()); }},
+      {"SET_MEMORY_LIMIT", [](Call& call) { call.put(setMemoryLimit(call.integer())); }},
       {"RELEASE_STAGING", [](Call&) { releaseStaging(); }},
       {"FREE", [](Call& call) { freeObject(call.integer()); }},
   };

@@ -6,8 +6,8 @@
 #include <cmath>
 #include <limits>
 
-#include "array/error.h"
 #include "formats/ncnn/ncnn.h"
+#include "formats/node_limit.h"
 
 namespace sd::formats::ncnn {
 namespace {
@@ -203,6 +203,7 @@ std::vector<Layer> parseLayers(std::string_view text) {
   tokens.name("the magic number");
   const int32_t count = tokens.count("the number of layers");
   if (tokens.count("the number of blobs") == 0 || count == 0) throw badFile("it announces no layers or no blobs");
+  checkNodeCount(count);
   std::vector<Layer> layers;
   while (std::ssize(layers) < count) {
     if (tokens.atEnd()) throw badFile("it announces {} layers, but ends after {}", count, layers.size());

@@ -5,13 +5,13 @@
 #include <cstring>
 #include <unordered_map>
 
-#include "array/error.h"
+#include "formats/node_limit.h"
 
 namespace sd::formats::onnx {
 namespace {
 
-// Functions that each call the next one twice double a graph with every level.
-constexpr int64_t kMaxWork = 4'000'000;
+// For what counting nodes misses: long lists of names, and graphs that are passed as attributes.
+constexpr int64_t kMaxWork = 16 * kMostNodes;
 // Of calls and subgraphs together.
 constexpr int kMaxDepth = 64;
 
@@ -29,6 +29,7 @@ class Inliner {
   }
 
   const sdonnx_Graph* run(const sdonnx_Graph* graph) {
+    countNodes(items(sdonnx_Graph_node, graph), 0);
     Call outside;
     return copyGraph(graph, outside, 0);
   }
@@ -41,6 +42,34 @@ class Inliner {
     std::unordered_map<std::string_view, upb_StringView> names;
     std::unordered_map<std::string_view, const sdonnx_Attribute*> attributes;
   };
+
+  const sdonnx_Function* calledBy(const sdonnx_Node* node) const {
+    const auto found =
+        functions_.find(keyOf(sdonnx_Node_domain(node), sdonnx_Node_op_type(node), sdonnx_Node_overload(node)));
+    return found == functions_.end() ? nullptr : found->second;
+  }
+
+  static void checkDepth(int depth) {
+    if (depth > kMaxDepth) throw badFile("the model's functions call themselves, or nest over {} deep", kMaxDepth);
+  }
+
+  // Before any is made: functions that each call the next one twice double a graph with every level.
+  int64_t countNodes(std::span<const sdonnx_Node* const> nodes, int depth) {
+    checkDepth(depth);
+    int64_t count = 0;
+    for (const sdonnx_Node* node : nodes) {
+      if (const sdonnx_Function* function = calledBy(node)) {
+        if (!sizes_.contains(function)) sizes_[function] = countNodes(items(sdonnx_Function_node, function), depth + 1);
+        count += sizes_[function];
+      }
+      for (const sdonnx_Attribute* attribute : items(sdonnx_Node_attribute, node)) {
+        if (!sdonnx_Attribute_has_g(attribute)) continue;
+        count += countNodes(items(sdonnx_Graph_node, sdonnx_Attribute_g(attribute)), depth + 1);
+      }
+      checkNodeCount(++count);
+    }
+    return count;
+  }
 
   void spend(size_t work) {
     work_ += static_cast<int64_t>(work);
@@ -96,14 +125,13 @@ class Inliner {
   }
 
   void addNodes(sdonnx_Graph* graph, std::span<const sdonnx_Node* const> nodes, Call& call, int depth) {
-    if (depth > kMaxDepth) throw badFile("the model's functions call themselves, or nest over {} deep", kMaxDepth);
+    checkDepth(depth);
     for (const sdonnx_Node* node : nodes) {
-      const auto function =
-          functions_.find(keyOf(sdonnx_Node_domain(node), sdonnx_Node_op_type(node), sdonnx_Node_overload(node)));
-      const bool isCall = function != functions_.end();
-      sdonnx_Node* copy = allocated(isCall ? sdonnx_Node_new(arena_) : sdonnx_Graph_add_node(graph, arena_));
+      const sdonnx_Function* function = calledBy(node);
+      sdonnx_Node* copy =
+          allocated(function != nullptr ? sdonnx_Node_new(arena_) : sdonnx_Graph_add_node(graph, arena_));
       copyNode(copy, node, call, depth);
-      if (isCall) addCall(graph, copy, function->second, depth + 1);
+      if (function != nullptr) addCall(graph, copy, function, depth + 1);
     }
   }
 
@@ -164,6 +192,7 @@ class Inliner {
 
   upb_Arena* arena_;
   std::unordered_map<std::string, const sdonnx_Function*> functions_;
+  std::unordered_map<const sdonnx_Function*, int64_t> sizes_;
   int64_t calls_ = 0;
   int64_t work_ = 0;
 };

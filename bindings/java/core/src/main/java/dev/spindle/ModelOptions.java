@@ -64,9 +64,8 @@ public final class ModelOptions implements Serializable {
   }
 
   /**
-   * With true, a model's files are mapped instead of read, which loads sooner and takes about half the memory. The
-   * files must then not be overwritten or cut short while the model is open, or the system ends the JVM. Deleting them,
-   * or renaming others over them, is safe.
+   * With true, a model's files are mapped instead of read, which loads sooner and takes about half the memory. A
+   * program on this machine that overwrites one waits while it is copied; a writer on another machine can end the JVM.
    */
   public ModelOptions mapFile(boolean map) {
     return new ModelOptions(settings, map);

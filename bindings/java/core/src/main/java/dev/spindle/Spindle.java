@@ -45,4 +45,14 @@ public final class Spindle {
       return message.send(Command.ALLOCATED_BYTES).integer();
     }
   }
+
+  /**
+   * Makes what would take {@link #nativeBytes} past the limit fail, and gives the limit that held before. It starts as
+   * {@code SPINDLE_MAX_MEMORY_MB}, or else as the memory of the machine or its container.
+   */
+  public static long limitNativeBytes(long bytes) {
+    try (Message message = Message.take()) {
+      return message.put(bytes).send(Command.SET_MEMORY_LIMIT).integer();
+    }
+  }
 }

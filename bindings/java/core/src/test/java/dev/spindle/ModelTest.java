@@ -139,6 +139,17 @@ class ModelTest {
   }
 
   @Test
+  void aModelPastTheMemoryLimitIsRefused() {
+    long usual = Spindle.limitNativeBytes(0);
+    try {
+      assertThrows(SpindleException.OutOfMemory.class, () -> Fixtures.deep(4));
+    } finally {
+      assertEquals(0, Spindle.limitNativeBytes(usual));
+    }
+    Fixtures.deep(4).close();
+  }
+
+  @Test
   void aRunFinishesOrThrowsWhenItsModelIsClosed() throws Exception {
     NDArray ones = NDArray.zeros(DataType.FLOAT32, 64, 256).assign(1);
     Spindle.releaseSpareMemory();
