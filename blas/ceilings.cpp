@@ -37,7 +37,7 @@ int64_t multiplyAddLoop(int64_t rounds, float* result) {
 
 // `count` is a multiple of 64.
 float readLoop(const float* values, int64_t count) {
-  Floats bits[4] = {};
+  Floats bits[4] = {splat(0), splat(0), splat(0), splat(0)};
   for (int64_t i = 0; i < count; i += 4 * kLanes) {
 #pragma GCC unroll 4
     for (int64_t j = 0; j < 4; ++j) bits[j] = hn::Or(bits[j], load(values + i + j * kLanes));

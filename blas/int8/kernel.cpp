@@ -23,7 +23,7 @@ namespace sd::blas::int8::HWY_NAMESPACE {
 namespace {
 
 // 6 x 4 vectors with 32 registers, and 6 x 2 with 16.
-constexpr int kTileVectors = HWY_TARGET <= HWY_AVX3 || HWY_TARGET == HWY_NEON ? 4 : 2;
+constexpr int kTileVectors = HWY_TARGET <= HWY_AVX3 || HWY_TARGET_IS_NEON ? 4 : 2;
 constexpr int64_t kPanelColumns = kTileVectors * kLanes;
 
 // As a number, because the address may lie outside the array.

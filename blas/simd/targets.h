@@ -17,9 +17,8 @@
 
 #include "execution/cpu_features.h"
 
-#define SD_UNUSED_TARGETS                                                                                     \
-  (HWY_SSE2 | HWY_SSSE3 | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2 | HWY_NEON_WITHOUT_AES | HWY_NEON_BF16 | \
-   HWY_ALL_SVE)
+#define SD_UNUSED_TARGETS \
+  (HWY_SSE2 | HWY_SSSE3 | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2 | HWY_NEON | HWY_NEON_BF16 | HWY_ALL_SVE)
 #ifdef SD_USE_VNNI
 #define HWY_DISABLED_TARGETS SD_UNUSED_TARGETS
 #else
@@ -52,7 +51,7 @@ Function* chooseForIsa(Isa isa, Function* scalar, std::initializer_list<std::typ
 #define SD_FOR_ISA(ISA, FUNCTION)                                                                      \
   ::sd::chooseForIsa(ISA, HWY_CHOOSE_FALLBACK(FUNCTION),                                               \
                      {HWY_CHOOSE_SSE4(FUNCTION), HWY_CHOOSE_AVX2(FUNCTION), HWY_CHOOSE_AVX3(FUNCTION), \
-                      HWY_CHOOSE_AVX3_DL(FUNCTION), HWY_CHOOSE_NEON(FUNCTION)})
+                      HWY_CHOOSE_AVX3_DL(FUNCTION), HWY_CHOOSE_NEON_WITHOUT_AES(FUNCTION)})
 
 /// Unrolls the next loop whole, so that the arrays it indexes can live in registers. A sanitizer keeps them in memory.
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)

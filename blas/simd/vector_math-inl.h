@@ -20,7 +20,7 @@ using FloatTag = hn::ScalableTag<float>;
 using Floats = hn::Vec<FloatTag>;
 inline constexpr FloatTag kFloats;
 inline constexpr int64_t kLanes = hn::MaxLanes(kFloats);
-inline constexpr int kRegisters = HWY_TARGET <= HWY_AVX3 || HWY_TARGET == HWY_NEON ? 32 : 16;
+inline constexpr int kRegisters = HWY_TARGET <= HWY_AVX3 || HWY_TARGET_IS_NEON ? 32 : 16;
 inline constexpr float kLog2E = 1.44269504F;
 
 HWY_INLINE Floats splat(float value) { return hn::Set(kFloats, value); }

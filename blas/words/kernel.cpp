@@ -163,7 +163,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace sd::blas::words {
 
-bool multipliesHalves(Isa isa) {
+bool multipliesHalves([[maybe_unused]] Isa isa) {
 #if HWY_ARCH_X86
   return isa == Isa::Avx512Vnni && __builtin_cpu_supports("avx512bf16") != 0;
 #else

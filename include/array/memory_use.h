@@ -12,5 +12,7 @@ int64_t allocatedBytes();
 int64_t setMemoryLimit(int64_t bytes);
 /// Throws that error unless so many bytes more would fit. Call it before sizing a container by a number from a file.
 void checkRoomFor(int64_t bytes);
+/// The same, but only if they would not fit even with nothing else in use.
+void checkCouldEverFit(int64_t bytes);
 
 }  // namespace sd

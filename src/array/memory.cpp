@@ -53,6 +53,10 @@ void checkRoomFor(int64_t bytes) {
   }
 }
 
+void checkCouldEverFit(int64_t bytes) {
+  if (bytes > limit().load(std::memory_order_relaxed)) checkRoomFor(bytes);
+}
+
 std::shared_ptr<std::byte> allocateBytes(int64_t bytes) {
   // glibc maps blocks from 32 MiB up afresh each time; huge pages make that several times cheaper.
   if (bytes >= 16 * kHugePageBytes) return allocatePages(bytes);

@@ -89,6 +89,9 @@ NDArray& NDArray::assign(const NDArray& source) {
   const TensorDesc from = source.desc_.broadcastTo(shape());
   if (isEmpty()) return *this;
   if (overlaps(source)) return assign(source.dup());
+  // Small arrays keep to the plain loop, against which the vector code is tested.
+  constexpr int64_t kLargeElements = 1 << 15;
+  if (lengthOf() >= kLargeElements && assignWithVectors(*this, source)) return *this;
   const StridedLoop<2> loop(shape(), {strides(), from.strides});
   const int64_t length = loop.row().size;
   const auto [toStep, fromStep] = loop.row().strides;
@@ -125,9 +128,13 @@ NDArray& NDArray::linspace(double start, double step) {
   const RowCopy copy = rowCopy(DataType::DOUBLE, dataType());
   const int64_t size = sizeOf(dataType());
   loop.forRows(0, loop.rows(), [&](const auto& offsets) {
-    for (int64_t i = 0; i < loop.row().size; ++i) {
-      const double value = start + step * static_cast<double>(offsets[1] + i * indexStep);
-      copy(reinterpret_cast<const std::byte*>(&value), 0, data_ + (offsets[0] + i * toStep) * size, 0, 1);
+    std::array<double, 256> values;
+    for (int64_t first = 0; first < loop.row().size; first += std::ssize(values)) {
+      const int64_t count = std::min(std::ssize(values), loop.row().size - first);
+      for (int64_t i = 0; i < count; ++i)
+        values[i] = start + step * static_cast<double>(offsets[1] + (first + i) * indexStep);
+      copy(reinterpret_cast<const std::byte*>(values.data()), 1, data_ + (offsets[0] + first * toStep) * size, toStep,
+           count);
     }
   });
   return *this;

@@ -27,7 +27,7 @@ std::vector<Isa> detectIsas() {
                                                   {Isa::Avx2, HWY_AVX2},
                                                   {Isa::Avx512, HWY_AVX3},
                                                   {Isa::Avx512Vnni, HWY_AVX3_DL},
-                                                  {Isa::Neon, HWY_NEON}};
+                                                  {Isa::Neon, HWY_NEON_WITHOUT_AES}};
   const Isa cap = isaCap();
   const int64_t supported = hwy::SupportedTargets();
   std::vector<Isa> isas{Isa::Scalar};

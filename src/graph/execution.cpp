@@ -4,6 +4,7 @@
 #include "graph/device/run.h"
 #include "graph/evaluate.h"
 #include "graph/trace.h"
+#include "ops/copy.h"
 #include "ops/declarable/sequences.h"
 
 namespace sd::graph {
@@ -97,13 +98,7 @@ void Execution::deliver(std::vector<NDArray>& results) const {
   for (size_t i = 0; i < options_.outputs.size(); ++i) {
     NDArray* output = options_.outputs[i];
     if (output == nullptr) continue;
-    if (output->buffer() != results[i].buffer()) {
-      Context context;
-      context.options() = model_.options;
-      context.setInputArray(0, &results[i]);
-      context.setOutputArray(0, output);
-      ops::copy().execute(&context);
-    }
+    if (output->buffer() != results[i].buffer()) ops::copyInto(*output, results[i], model_.options);
     results[i] = *output;
   }
 }

@@ -105,7 +105,8 @@ void prepareUsualShapes(const Model& model, const CompiledModel& compiled) {
 
 }  // namespace
 
-CompiledModel::CompiledModel(Graph graph, const std::vector<ValueId>& chosen, const ModelOptions& modelOptions)
+CompiledModel::CompiledModel(Graph graph, const std::vector<ValueId>& chosen, const ModelOptions& modelOptions,
+                             ResultLayout layout)
     : options(cpuOptions(graph, modelOptions)),
       inputs(inputsOf(graph, chosen)),
       outputs(outputsOf(graph, chosen)),
@@ -114,8 +115,9 @@ CompiledModel::CompiledModel(Graph graph, const std::vector<ValueId>& chosen, co
       weights(options, deviceWeights.get()),
       lowered(lower(std::move(graph), chosen,
                     {.kernels = options, .optimize = modelOptions.optimize, .device = modelOptions.device}, weights)),
-      stages(cutIntoStages(lowered, weights, options)),
-      plans(stages.count) {}
+      stages(cutIntoStages(lowered, weights, options, layout)),
+      plans(stages.count),
+      results(layout == ResultLayout::Dense ? 2 * outputs.size() : 0) {}
 
 SmallVector<const NDArray*> CompiledModel::byPosition(const NamedArrays& named) const {
   SmallVector<const NDArray*> arrays;

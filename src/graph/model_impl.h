@@ -26,7 +26,8 @@ class Trace;
 /// What all runs of a model share.
 class CompiledModel {
  public:
-  CompiledModel(Graph graph, const std::vector<ValueId>& chosen, const ModelOptions& modelOptions);
+  CompiledModel(Graph graph, const std::vector<ValueId>& chosen, const ModelOptions& modelOptions,
+                ResultLayout layout = ResultLayout::Dense);
 
   SmallVector<const NDArray*> byPosition(const NamedArrays& named) const;
   /// Throws unless the graph accepts these.
@@ -47,7 +48,7 @@ class CompiledModel {
   PlanCache plans;
   RunStatePool states;
   /// Room for the results of two runs, as when those of one are the inputs of the next.
-  ResultPool results{2 * outputs.size()};
+  ResultPool results;
 
   double rewriteSeconds = 0;
   /// Making the first plans, as many as there are stages, and the part of that which went into weights.

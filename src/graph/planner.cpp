@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "array/memory_use.h"
 #include "graph/arena_layout.h"
 #include "graph/binder.h"
 #include "graph/device/planner.h"
@@ -63,6 +64,8 @@ class CpuBinder final : Binder {
   }
 
   bool addStep(const Task& task) {
+    // Kernels size their tables by their outputs.
+    for (const ValueId id : schedule_.outputsOf(task)) checkCouldEverFit(schedule_.tensors[id].desc->bytes());
     std::vector<ops::Refusal> refusals;
     std::optional<ops::Kernel> kernel = bindOnCpu(task, summary_ != nullptr ? &refusals : nullptr);
     if (!kernel && task.instruction->unfused.empty()) throw unsupported("no kernel takes these inputs");

@@ -49,12 +49,10 @@ struct ResultPool::Idle {
   int64_t bytes = 0;
 };
 
-ResultPool::ResultPool(size_t mostBlocks) : idle_(std::make_shared<Idle>()) {
-  idle_->blocks.reserve(std::max<size_t>(mostBlocks, 1));
-}
+ResultPool::ResultPool(size_t mostBlocks) : idle_(std::make_shared<Idle>()) { idle_->blocks.reserve(mostBlocks); }
 
 std::shared_ptr<std::byte> ResultPool::take(int64_t bytes) {
-  if (bytes < kSmallestBytes || bytes > kMostIdleBytes) return allocateBytes(bytes);
+  if (bytes < kSmallestBytes || bytes > kMostIdleBytes || idle_->blocks.capacity() == 0) return allocateBytes(bytes);
   // Four sizes per doubling, so that a cache which grows by a token finds its blocks again.
   bytes = roundUp(bytes, static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(bytes)) / 4));
   std::shared_ptr<std::byte> memory = idle_->remove(bytes);

@@ -28,7 +28,7 @@ class Cutter {
     for (const ValueId id : lowered.main.inputs) facts_[id].isEarly = isSmallSetting(*lowered.values[id].value);
   }
 
-  Stages run() && {
+  Stages run(ResultLayout layout) && {
     Block& main = lowered_.main;
     std::vector<Group> groups = group(main);
     const auto isObject = [&](ValueId id) { return lowered_.values[id].mayBeObject; };
@@ -41,7 +41,7 @@ class Cutter {
     Stage& stage = result_.main.stages.emplace_back(Stage{.number = result_.count++});
     for (const ValueId id : main.outputs) {
       stage.modelOutputs.push_back(static_cast<int>(outputs.size()));
-      outputs.push_back({id, true});
+      outputs.push_back({id, layout == ResultLayout::Dense});
     }
     groups.resize(1);
     stage.program = std::make_unique<Program>(lowered_, weights_, options_, std::move(groups[0].instructions),
@@ -229,8 +229,9 @@ class Cutter {
 
 }  // namespace
 
-Stages cutIntoStages(Lowered& lowered, const WeightStore& weights, const ops::KernelOptions& options) {
-  return Cutter(lowered, weights, options).run();
+Stages cutIntoStages(Lowered& lowered, const WeightStore& weights, const ops::KernelOptions& options,
+                     ResultLayout layout) {
+  return Cutter(lowered, weights, options).run(layout);
 }
 
 }  // namespace sd::graph

@@ -46,7 +46,15 @@ struct Stages {
   const Stage* only = nullptr;
 };
 
+enum class ResultLayout : uint8_t {
+  /// New arrays in c order, whose memory the model takes back for its later runs.
+  Dense,
+  /// Any strides, and perhaps views of inputs or constants.
+  AsComputed,
+};
+
 /// Cuts wherever a shape depends on data, and around each direct node. Takes the instructions out of `lowered`.
-Stages cutIntoStages(Lowered& lowered, const WeightStore& weights, const ops::KernelOptions& options);
+Stages cutIntoStages(Lowered& lowered, const WeightStore& weights, const ops::KernelOptions& options,
+                     ResultLayout layout);
 
 }  // namespace sd::graph

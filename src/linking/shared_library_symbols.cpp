@@ -22,7 +22,7 @@ int64_t hwy::SupportedTargets() {
   return HWY_STATIC_TARGET | (sse4 ? HWY_SSE4 : 0) | (avx2 ? HWY_AVX2 : 0) | (avx512 ? HWY_AVX3 : 0) |
          (vnni ? HWY_AVX3_DL : 0);
 #else
-  return HWY_ENABLED_BASELINE;
+  return HWY_NEON_WITHOUT_AES;
 #endif
 }
 

@@ -1,3 +1,5 @@
+#include "ops/copy.h"
+
 #include "ops/declarable/declarable_op.h"
 
 namespace sd::ops {
@@ -9,5 +11,13 @@ const OpDef copy::kDef{
     .reference = [](const OpCall&, const ReferenceArrays& arrays) { arrays.outputs[0].assign(arrays.inputs[0]); },
     .elements = ElementUse::Moves,
 };
+
+void copyInto(NDArray& target, const NDArray& source, const KernelOptions& options) {
+  graph::Context context;
+  context.options() = options;
+  context.setInputArray(0, &source);
+  context.setOutputArray(0, &target);
+  copy().execute(&context);
+}
 
 }  // namespace sd::ops

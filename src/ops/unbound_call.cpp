@@ -5,6 +5,7 @@
 #include "array/ndarray_factory.h"
 #include "execution/thread_pool.h"
 #include "ops/composed.h"
+#include "ops/copy.h"
 #include "ops/declarable/unary.h"
 #include "ops/declarable/views.h"
 
@@ -55,8 +56,6 @@ std::vector<NDArray> runOnNumbers(const OpCall& call, const TensorTypes& types, 
 }
 
 std::vector<NDArray> compute(const OpCall& call, std::span<const NDArray> inputs, const KernelOptions& options) {
-  const OpDef* composed = compositionFor(call.def, call.args, call.inputs.size());
-  if (composed != nullptr) return composed->compute({*composed, call.args, call.inputs}, options);
   if (call.def.compute != nullptr) {
     checkInputs(call);
     return call.def.compute(call, options);
@@ -89,19 +88,33 @@ bool isUnbound(const BoundCall::Request& request) {
 
 std::vector<NDArray> runUnbound(const BoundCall::Request& request) {
   const FlushDenormals flush;
-  std::vector<NDArray> inputs(request.inputs.size());
-  SmallVector<Operand> operands(inputs.size());
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (request.inputs[i] == nullptr) continue;
-    inputs[i] = request.inputs[i]->contiguous();
-    operands[i] = {&inputs[i].desc(), &inputs[i]};
+  const OpDef* composed = compositionFor(request.def, request.args, request.inputs.size());
+  std::vector<NDArray> inputs(composed == nullptr ? request.inputs.size() : 0);
+  SmallVector<Operand> operands(request.inputs.size());
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const NDArray* input = request.inputs[i];
+    if (input == nullptr) continue;
+    // A composed op's terms take any strides.
+    if (composed == nullptr || !input->isAligned() || isObject(input->dataType())) {
+      inputs.resize(operands.size());
+      input = &(inputs[i] = input->contiguous());
+    }
+    operands[i] = {&input->desc(), input};
   }
-  std::vector<NDArray> results = compute({request.def, request.args, operands}, inputs, request.options);
+  std::vector<NDArray> results = composed != nullptr
+                                     ? composed->compute({*composed, request.args, operands}, request.options)
+                                     : compute({request.def, request.args, operands}, inputs, request.options);
   if (request.outputs.size() > results.size()) {
     throw badArgument("gives {} outputs, not {}", results.size(), request.outputs.size());
   }
   for (size_t i = 0; i < request.outputs.size(); ++i) checkOutput(request.outputs[i], results[i].desc(), i);
-  for (size_t i = 0; i < request.outputs.size(); ++i) request.outputs[i]->assign(results[i]);
+  for (size_t i = 0; i < request.outputs.size(); ++i) {
+    if (isObject(results[i].dataType())) {
+      request.outputs[i]->assign(results[i]);
+    } else {
+      copyInto(*request.outputs[i], results[i], request.options);
+    }
+  }
   return results;
 }
 

@@ -108,5 +108,19 @@ TEST(HalfTypes, RoundTiesToEven) {
   EXPECT_EQ(bfloat16(257), 256.0F);
 }
 
+TEST(NDArray, LargeArraysAreAssignedLikeTheirRows) {
+  const NDArray x = random({200, 171}, DataType::FLOAT32, -300, 300);
+  for (const DataType type : {DataType::FLOAT32, DataType::HALF, DataType::UINT8, DataType::UINT16}) {
+    for (const NDArray& source : {x, scattered(x), x.slice(0, 7, 8)}) {
+      for (const char order : {'c', 'f'}) {
+        const NDArray byRows = poisoned({type, x.shape()}, order);
+        for (int64_t i = 0; i < 200; ++i)
+          byRows.slice(0, i, i + 1).assign(source.broadcastTo(x.shape()).slice(0, i, i + 1));
+        EXPECT_ARRAY_EQ(poisoned(byRows.desc(), order).assign(source), byRows);
+      }
+    }
+  }
+}
+
 }  // namespace
 }  // namespace sd::test

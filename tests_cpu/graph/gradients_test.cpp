@@ -32,8 +32,9 @@ OpArgs iArgs(const Shape& values) { return {.iArgs = values}; }
 
 Cases elementwiseCases() {
   Cases cases;
-  for (const char* op : {"identity", "copy", "dropout_layer", "neg", "abs", "square", "exp", "erf", "sin", "cos", "tan",
-                         "asin", "acos", "atan", "sinh", "cosh", "asinh", "atanh"}) {
+  for (const char* op :
+       {"identity", "copy", "dropout_layer", "neg",  "abs",  "square", "exp",   "erf",   "sin",   "cos",
+        "tan",      "asin", "acos",          "atan", "sinh", "cosh",   "asinh", "atanh", "log1p", "expm1"}) {
     cases.push_back({op, {r({2, 3}, -0.9, 0.9)}});
   }
   for (const char* op : {"softplus", "elu", "relu", "relu6", "lrelu", "sigmoid", "tanh", "swish", "hard_sigmoid",
@@ -41,7 +42,8 @@ Cases elementwiseCases() {
     cases.push_back({op, {r({30}, -8, 8)}});
   }
   for (const char* op : {"log", "sqrt", "rsqrt", "Reciprocal", "acosh"}) cases.push_back({op, {r({5}, 1.1, 3)}});
-  for (const char* op : {"add", "subtract", "multiply", "divide", "Pow", "maximum", "minimum", "floormod", "fmod"}) {
+  for (const char* op :
+       {"add", "subtract", "multiply", "divide", "Pow", "maximum", "minimum", "floormod", "fmod", "tf_atan2"}) {
     cases.push_back({op, {positive({2, 1, 3}), positive({4, 1})}});
     cases.push_back({op, {positive({}), positive({3})}});
   }

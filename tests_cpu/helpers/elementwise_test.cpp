@@ -32,9 +32,46 @@ TEST(PairwiseKernels, MatchForEveryKindOfBroadcast) {
 
 TEST(PairwiseKernels, MatchOnSpecialValues) {
   const NDArray x = array({9}, {NAN, INFINITY, -INFINITY, 0, 1, -1, 2, 3, -0.5});
-  for (const char* name : {"add", "subtract", "multiply", "divide", "Pow", "maximum", "minimum", "prelu", "equals",
-                           "not_equals", "less", "less_equal", "greater", "greater_equal"}) {
-    expectKernelsMatchReference(ops::opNamed(name), {x, x.reshape({9, 1})}, {}, kTolerance, kFast);
+  for (const char* name :
+       {"add", "subtract", "multiply", "divide", "Pow", "maximum", "minimum", "prelu", "equals", "fmod", "floormod",
+        "tf_atan2", "not_equals", "less", "less_equal", "greater", "greater_equal"}) {
+    for (const NDArray& values : {x, x.cast(DOUBLE)}) {
+      expectKernelsMatchReference(ops::opNamed(name), {values, values.reshape({9, 1})}, {}, kTolerance, kFast);
+    }
+  }
+}
+
+TEST(PairwiseKernels, RaiseToAnyPowerAndKeepWholeResultsWhole) {
+  expectKernelsMatchReference(ops::Pow::kDef, {random({999}, FLOAT32, 0, 50), random({999}, FLOAT32, -30, 30)}, {},
+                              2e-7, kFast);
+  EXPECT_ARRAY_NEAR(evaluate(ops::Pow::kDef, {array({}, {1.00001F}), array({}, {5e5})}),
+                    array({}, {static_cast<float>(std::pow(double{1.00001F}, 5e5))}), 2e-7);
+  const NDArray bases = NDArrayFactory::create<float>('c', {21, 1}).linspace(-10);
+  expectKernelsMatchReference(ops::Pow::kDef, {bases, array({6}, {0, 1, 4, 5, 6, 7})}, {}, 0, kFast);
+}
+
+TEST(PairwiseKernels, DivideWithRemaindersExactly) {
+  for (const char* name : {"divide", "fmod", "floormod"}) {
+    for (const DataType type : {FLOAT32, DOUBLE, INT32, INT64}) {
+      const NDArray edges = array({9}, {0, 1, -1, 7, -3, 0.1F, 3e7, -1e30, 1e30}).cast(type);
+      expectKernelsMatchReference(ops::opNamed(name), {edges, edges.reshape({9, 1})}, {}, 0, kFast);
+      expectKernelsMatchReference(ops::opNamed(name), {random({999}, type, -1e4, 1e4), random({999}, type)}, {}, 0,
+                                  kFast);
+    }
+  }
+  for (const auto& [type, tolerance] : {std::pair{FLOAT32, kTolerance}, {DOUBLE, 1e-15}}) {
+    expectKernelsMatchReference(ops::tf_atan2::kDef, {random({99}, type), random({99}, type)}, {}, tolerance, kFast);
+  }
+}
+
+TEST(PairwiseKernels, ReadRowsWithGaps) {
+  for (const DataType type : {FLOAT32, DOUBLE}) {
+    const NDArray x = random({3, 3300}, type);
+    for (const int64_t step : {2, 3}) {
+      const NDArray gaps = x.slice(1, 0, 1100 * step, step);
+      expectKernelsMatchReference(ops::subtract::kDef, {gaps, gaps.slice(0, 1, 2)}, {}, 0, kFast);
+      expectKernelsMatchReference(ops::isnan::kDef, {gaps}, {}, 0, kFast);
+    }
   }
 }
 
@@ -64,9 +101,11 @@ TEST(PairwiseKernels, CombineBitsAndSelectBools) {
 
 TEST(UnaryKernels, TrigonometryHoldsInsideAndOutsideItsDomains) {
   const NDArray edges = array({12}, {NAN, INFINITY, -INFINITY, 0, 1, -1, 0.9999, 1e-5, 88.5, -100, 1e6, -1e30});
-  for (const char* name : {"tan", "asin", "acos", "atan", "sinh", "cosh", "asinh", "acosh", "atanh", "isinf"}) {
+  for (const char* name : {"tan", "asin", "acos", "atan", "sinh", "cosh", "asinh", "acosh", "atanh", "isinf",
+                           "isfinite", "log1p", "expm1"}) {
     for (const NDArray& x : {edges, random({70}), random({70}, FLOAT32, -30, 30)}) {
       expectKernelsMatchReference(ops::opNamed(name), {x}, {}, 2e-6, kFast);
+      expectKernelsMatchReference(ops::opNamed(name), {x.cast(DOUBLE)}, {}, 4e-15, kFast);
     }
   }
 }
@@ -98,6 +137,11 @@ TEST(PairwiseKernels, CompareEveryOrderedType) {
 TEST(UnaryKernels, MatchOnOtherTypes) {
   expectKernelsMatchReference(ops::bool_not::kDef, {random({3, 70}, BOOL)}, {}, 0, kFast);
   expectKernelsMatchReference(ops::sigmoid::kDef, {random({3, 37}, HALF)}, {}, 0x1p-11, kFast);
+  for (const char* name : {"neg", "abs", "square", "sign", "relu", "relu6"}) {
+    for (const DataType type : {INT32, INT64}) {
+      expectKernelsMatchReference(ops::opNamed(name), {random({3, 37}, type)}, {}, 0, kFast);
+    }
+  }
 }
 
 TEST(UnaryKernels, MatchOverTheirRange) {
@@ -107,8 +151,11 @@ TEST(UnaryKernels, MatchOverTheirRange) {
                            "swish",    "hard_sigmoid", "hard_swish", "gelu_erf", "gelu_tanh", "sign",    "isnan"}) {
     const ops::OpDef& op = ops::opNamed(name);
     expectKernelsMatchReference(op, {random({3, 5, 21}, FLOAT32, -10, 10)}, {}, kTolerance, kFast);
-    expectKernelsMatchReference(op, {array({12}, {NAN, 0, 0.5, 1.5, -2.5, 1e-20, 80, -80, 1e5, -1e5, 1e9, INFINITY})},
-                                {}, kTolerance);
+    const NDArray edges = array({12}, {NAN, 0, 0.5, 1.5, -2.5, 1e-20, 80, -80, 1e5, -1e5, 1e9, INFINITY});
+    expectKernelsMatchReference(op, {edges}, {}, kTolerance);
+    for (const NDArray& x : {random({999}, DOUBLE, -10, 10), edges.cast(DOUBLE)}) {
+      expectKernelsMatchReference(op, {x}, {}, 4e-15, kFast);
+    }
   }
   expectKernelsMatchReference(ops::tanh::kDef, {random({9001})}, {}, kTolerance);
 }
@@ -118,6 +165,10 @@ TEST(ClipKernels, TakeLimitsFromArgumentsOrInputs) {
   const NDArray limit = array({1}, {0.25});
   for (const auto& inputs : {std::vector{x}, {x, limit}, {x, absent(), limit}, {x, array({}, {0.75}), limit}}) {
     expectKernelsMatchReference(ops::clipbyvalue::kDef, inputs, {.tArgs = {-0.5, 0.5}}, 0, kFast);
+  }
+  for (const DataType type : {DOUBLE, INT32, INT64}) {
+    expectKernelsMatchReference(ops::clipbyvalue::kDef, {random({37}, type)}, {.tArgs = {0.1}}, 0, kFast);
+    expectKernelsMatchReference(ops::clipbyvalue::kDef, {random({37}, type), absent(), random({}, type)}, {}, 0, kFast);
   }
 }
 
@@ -141,8 +192,20 @@ TEST(CastKernels, Match) {
     }
   }
   expectKernelsMatchReference(ops::cast::kDef, {array<double>({3}, {1e300, -1e39, 0.1})}, to(FLOAT32));
-  for (const auto& [from, type] :
-       {std::pair{INT32, INT64}, {INT64, INT32}, {INT64, BOOL}, {BOOL, INT64}, {BOOL, INT32}}) {
+  for (const auto& [from, type] : {std::pair{INT32, INT64},
+                                   {INT64, INT32},
+                                   {INT64, BOOL},
+                                   {BOOL, INT64},
+                                   {BOOL, INT32},
+                                   {INT32, BOOL},
+                                   {UINT8, BOOL},
+                                   {DOUBLE, BOOL},
+                                   {DOUBLE, INT32},
+                                   {DOUBLE, INT64},
+                                   {INT32, DOUBLE},
+                                   {DOUBLE, HALF},
+                                   {INT32, HALF},
+                                   {INT64, DOUBLE}}) {
     expectKernelsMatchReference(ops::cast::kDef, {edges.cast(from)}, to(type), 0, kFast);
   }
 }
@@ -156,6 +219,9 @@ TEST(BatchNormKernels, MatchOnEveryAxis) {
                                 ops::BatchNormArgs{.axes = {axis}}.encode(), kTolerance, "cpu/batchnorm");
     expectKernelsMatchReference(ops::batchnorm::kDef, {x, random(shape), variance, random(shape)},
                                 ops::BatchNormArgs{.hasGamma = false, .axes = {axis}}.encode(), kTolerance);
+    expectKernelsMatchReference(ops::batchnorm::kDef, {x.cast(DOUBLE), random(shape, DOUBLE), variance.cast(DOUBLE)},
+                                ops::BatchNormArgs{.hasGamma = false, .hasBeta = false, .axes = {axis}}.encode(), 1e-14,
+                                "cpu/batchnorm");
   }
 }
 

@@ -2,7 +2,9 @@
 
 #include "ops/declarable/indexing.h"
 #include "ops/declarable/reductions.h"
+#include "ops/declarable/registry.h"
 #include "ops/declarable/selection.h"
+#include "support/calls.h"
 #include "support/kernels.h"
 
 namespace sd::test {
@@ -18,17 +20,19 @@ NDArray indices(const Shape& shape, int64_t length) {
 }
 
 TEST(IndexingKernels, GatherAndScatterElements) {
-  for (const DataType type : {UINT8, HALF, FLOAT32, INT64}) {
+  for (const DataType type : {UINT8, HALF, FLOAT32, DOUBLE, INT32, INT64}) {
     for (const int64_t axis : {0, 1, 2}) {
       const NDArray x = random({4, 5, 6}, type);
-      const NDArray list = indices({3, 5, 4}, x.sizeAt(axis));
+      const NDArray list = indices({3, 5, 4}, x.sizeAt(axis)).cast(type == INT32 ? INT32 : INT64);
       expectKernelsMatchReference(ops::gather_elements::kDef, {x, list}, {.iArgs = {axis}}, 0, "cpu/gather_elements");
-      for (const int64_t mode : type == FLOAT32 ? Shape{0, 1, 5} : Shape{0}) {
+      for (const int64_t mode : sizeOf(type) >= 4 ? Shape{0, 1, 3, 5, 6} : Shape{0}) {
         expectKernelsMatchReference(ops::scatter_elements::kDef, {x, list, random(list.shape(), type)},
                                     {.iArgs = {axis, mode}}, 1e-6, "cpu/scatter_elements");
       }
     }
   }
+  expectKernelsMatchReference(ops::scatter_elements::kDef, {random({99, 9}), indices({99, 70}, 9), random({99, 70})},
+                              {.iArgs = {1, 1}}, 1e-6, "cpu/scatter_elements");
   const NDArray outside = array<int64_t>({1}, {3});
   EXPECT_FAILS(evaluate(ops::scatter_elements::kDef, {random({3}), outside, random({1})}), "index 3 is out of range");
 }
@@ -45,11 +49,34 @@ TEST(IndexingKernels, GatherSlices) {
 TEST(IndexingKernels, RunningSumsAndProducts) {
   for (int64_t form = 0; form < 12; ++form) {
     const ops::OpArgs args{.iArgs = {form % 2, form / 2 % 2, form / 4}};
-    for (const DataType type : {FLOAT32, INT32, INT64}) {
+    for (const DataType type : {FLOAT32, DOUBLE, INT32, INT64}) {
       expectKernelsMatchReference(ops::cumsum::kDef, {random({3, 7, 37}, type)}, args, 1e-6, "cpu/scan");
     }
     expectKernelsMatchReference(ops::cumprod::kDef, {random({3, 7, 37})}, args, 1e-6, "cpu/scan");
   }
+}
+
+TEST(IndexingKernels, LongListsHaveTheSameDistinctValuesAsTheirSlices) {
+  for (const DataType type : {FLOAT32, INT32, UINT64}) {
+    NDArray x = random({900, 1}, INT32).cast(type);
+    for (const double edge : {-0.0, 0.25, -HUGE_VAL, 1e30, std::nan(""), -std::nan("")}) x.p(randomInt(0, 899), edge);
+    // Slices of two equal values take the general path.
+    const Arrays slices = evaluateAll(ops::opNamed("unique_slices"), {x.broadcastTo({900, 2})}, {.iArgs = {0}}, {});
+    const Arrays values = evaluateAll(ops::opNamed("unique_slices"), {x}, {}, {});
+    for (const size_t i : {1, 2, 3}) EXPECT_ARRAY_EQ(values[i], slices[i]);
+  }
+}
+
+TEST(IndexingKernels, NonZeroListsEachPositionInOrder) {
+  const NDArray mask = random({3, 4, 21}, BOOL);
+  const NDArray places = evaluate(ops::opNamed("non_zero"), {mask});
+  int64_t found = 0;
+  for (int64_t i = 0; i < mask.lengthOf(); ++i) {
+    if (!mask.e<bool>(i)) continue;
+    EXPECT_ARRAY_EQ(places.slice(1, found, found + 1), array<int64_t>({3, 1}, {i / 84, i / 21 % 4, i % 21}));
+    ++found;
+  }
+  EXPECT_EQ(places.sizeAt(1), found);
 }
 
 TEST(IndexingKernels, TopKKeepsTiesInOrderAndNanLargest) {

@@ -30,8 +30,29 @@ TEST(ReductionKernels, MatchForEveryFunction) {
       // Near 1, so that products stay in range.
       const NDArray x = random(shape, DataType::FLOAT32, 0.99, 1.01);
       expectKernelsMatchReference(ops::opNamed(name), {x}, {.iArgs = {axis}}, kTolerance, "cpu/reduce");
+      expectKernelsMatchReference(ops::opNamed(name), {x.cast(DataType::DOUBLE)}, {.iArgs = {axis}}, 1e-13,
+                                  "cpu/reduce");
     }
     expectKernelsMatchReference(ops::opNamed(name), {random({7, 21})}, {.iArgs = {1}}, kTolerance);
+  }
+}
+
+TEST(ReductionKernels, MatchForIntegersAndBools) {
+  for (const int64_t axis : {0, 1}) {
+    for (const char* name : {"reduce_sum", "reduce_max", "reduce_min", "argmax", "argmin"}) {
+      for (const DataType type : {DataType::INT32, DataType::INT64}) {
+        expectKernelsMatchReference(ops::opNamed(name), {random({30, 1100}, type, -2e7, 2e7)}, {.iArgs = {axis}}, 0,
+                                    "cpu/");
+      }
+    }
+    for (const bool usual : {false, true}) {
+      NDArray mask = random({3, 4200}, DataType::BOOL).assign(usual ? 1 : 0);
+      mask.p({0, 4199}, !usual);
+      mask.p({2, 5}, !usual);
+      for (const ops::OpDef* op : {&ops::reduce_max::kDef, &ops::reduce_min::kDef}) {
+        expectKernelsMatchReference(*op, {mask}, {.iArgs = {axis}}, 0, "cpu/reduce");
+      }
+    }
   }
 }
 
@@ -56,6 +77,7 @@ TEST(SearchKernels, MatchWithTiesAndNan) {
     for (int i = 0; i < 5; ++i) withNan.p(randomInt(0, ties.lengthOf() - 1), NAN);
     for (const NDArray& x : {ties, withNan, ties.like().assign(-INFINITY)}) {
       for (const ops::OpDef* op : {&ops::argmax::kDef, &ops::argmin::kDef}) {
+        expectKernelsMatchReference(*op, {x.cast(DataType::DOUBLE)}, {.iArgs = axes}, 0, "cpu/search");
         for (const bool last : {false, true}) {
           expectKernelsMatchReference(*op, {x}, ops::ReduceArgs{.axes = axes, .lastIndex = last}.encode(), 0,
                                       "cpu/search");
@@ -96,6 +118,9 @@ TEST(SoftmaxKernels, MatchOnEveryAxis) {
     }
     const NDArray masked = array({3, 3}, {0, -INFINITY, 1, -3e38, -3e38, -3e38, -INFINITY, -INFINITY, -INFINITY});
     expectKernelsMatchReference(*op, {masked}, {}, kTolerance);
+    for (const NDArray& x : {masked.cast(DataType::DOUBLE), random({5, 37}, DataType::DOUBLE, -20, 20)}) {
+      for (const int64_t axis : {0, 1}) expectKernelsMatchReference(*op, {x}, {.iArgs = {axis}}, 1e-14, "cpu/softmax");
+    }
   }
 }
 
@@ -104,6 +129,11 @@ TEST(LayerNormKernels, Match) {
   for (const int64_t length : {1, 5, 16, 33, 96, 500}) {
     expectKernelsMatchReference(ops::layer_norm::kDef, {random({11, length}), random({length}), random({length})}, last,
                                 kTolerance, "cpu/layer_norm");
+  }
+  const NDArray wide = random({37}, DataType::DOUBLE);
+  for (const ops::OpDef* op : {&ops::layer_norm::kDef, &ops::rms_norm::kDef}) {
+    expectKernelsMatchReference(*op, {random({5, 37}, DataType::DOUBLE), wide, wide}, last, 1e-14, "cpu/layer_norm");
+    expectKernelsMatchReference(*op, {wide.like().assign(3)}, {}, 1e-14, "cpu/layer_norm");
   }
   const NDArray x = random({2, 19, 3, 5});
   expectKernelsMatchReference(ops::layer_norm::kDef, {x, absent(), random({5})}, last, kTolerance);

@@ -35,8 +35,38 @@ TEST(ComposedOps, RunEagerlyIntoMemoryOfTheirOwn) {
 
 TEST(ComposedOps, GiveTheSameOnArraysLargeEnoughToFuse) {
   const NDArray x = random({1 << 17});
-  for (const char* op : {"mish", "expm1", "isfinite"}) {
+  for (const char* op : {"mish", "selu", "round_away"}) {
     EXPECT_ARRAY_NEAR(call(op, {x}).slice(0, 0, 99), call(op, {x.slice(0, 0, 99)}), 1e-6) << op;
+  }
+}
+
+TEST(ComposedOps, KeepTheirBitsAndTheirErrorsOnceTheyAreCompiled) {
+  const NDArray x = random({4, 5}, FLOAT32, 0.5, 2);
+  const std::tuple<const char*, Arrays, ops::OpArgs> calls[] = {
+      {"log_x", {x}, {.tArgs = {7}}},
+      {"moments", {scattered(x)}, {.iArgs = {1}}},
+      {"reverse", {x.dup('f')}, {.iArgs = {0}}},
+      {"identity_n", {x, x}, {}},
+      {"unstack", {x}, {}},
+      {"sub", {x, x}, {}},
+      {"segment_sum", {x, array<int>({4}, {0, 0, 2, 2})}, {}},
+  };
+  std::vector<Arrays> first;
+  for (const auto& [op, inputs, args] : calls) first.push_back(callAll(op, inputs, args));
+  for (int round = 0; round < 20; ++round) {
+    auto expected = first.begin();
+    for (const auto& [op, inputs, args] : calls) {
+      const Arrays results = callAll(op, inputs, args);
+      ASSERT_EQ(results.size(), expected->size()) << op;
+      for (size_t i = 0; i < results.size(); ++i) {
+        EXPECT_ARRAY_EQ(results[i], (*expected)[i]) << op;
+        EXPECT_FALSE(results[i].overlaps(inputs[0])) << op;
+      }
+      ++expected;
+    }
+    EXPECT_ARRAY_EQ(call("embedding_lookup", {x, array<int>({1}, {round % 4})}), x.slice(0, round % 4, round % 4 + 1));
+    EXPECT_FAILS(call("embedding_lookup", {x, array<int>({1}, {9})}),
+                 "embedding_lookup: gather: index 9 is out of range");
   }
 }
 

@@ -12,8 +12,10 @@ SD_DECLARE_OP(concat);
 SD_DECLARE_OP(gather);
 /// Maps [-length, length) to [0, length), and throws outside it.
 inline int64_t normalizeIndex(int64_t index, int64_t length) {
+  if (static_cast<uint64_t>(index) < static_cast<uint64_t>(length)) [[likely]]
+    return index;
   if (index < -length || index >= length) throw badArgument("index {} is out of range for length {}", index, length);
-  return index < 0 ? index + length : index;
+  return index + length;
 }
 /// x, repeats?. I: repeats, one per axis.
 SD_DECLARE_OP(tile);

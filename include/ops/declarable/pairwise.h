@@ -19,6 +19,8 @@ SD_DECLARE_OP(minimum);
 /// The remainder, with y's sign (floormod) or x's (fmod). Integers give 0 for a divisor of 0.
 SD_DECLARE_OP(floormod);
 SD_DECLARE_OP(fmod);
+/// Floats: the angle whose tangent is x / y, from -pi to pi.
+SD_DECLARE_OP(tf_atan2);
 /// x, alpha: alpha x below zero, else x.
 SD_DECLARE_OP(prelu);
 

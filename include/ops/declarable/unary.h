@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 
 #include "execution/activation.h"
@@ -42,6 +43,8 @@ SD_DECLARE_OP(cosh);
 SD_DECLARE_OP(asinh);
 SD_DECLARE_OP(acosh);
 SD_DECLARE_OP(atanh);
+SD_DECLARE_OP(log1p);
+SD_DECLARE_OP(expm1);
 SD_DECLARE_OP(softplus);
 /// T: alpha = 1. alpha (exp(x) - 1) below zero.
 SD_DECLARE_OP(elu);
@@ -66,6 +69,7 @@ SD_DECLARE_OP(toggle_bits);
 /// These give bool.
 SD_DECLARE_OP(isnan);
 SD_DECLARE_OP(isinf);
+SD_DECLARE_OP(isfinite);
 /// I: the number of the result's DataType. Follows convertElement().
 SD_DECLARE_OP(cast);
 
@@ -87,6 +91,8 @@ struct CastArgs {
 /// The activation that the op computes from input 0, if it is one. It holds only for calls with no other input, since
 /// clipbyvalue's inputs override its arguments.
 std::optional<Activation> asActivation(const OpDef& op, const OpArgs& args);
+/// The low and the high limit that the arguments of relu, relu6 or clipbyvalue give.
+std::array<double, 2> limitArguments(const OpDef& op, const OpArgs& args);
 
 /// The plain definition of an activation.
 double activate(const Activation& activation, double x);

@@ -1,78 +1,36 @@
 #include "graph/composed/composed.h"
 
-#include <deque>
 #include <unordered_set>
 
 #include "array/ndarray_factory.h"
-#include "graph/evaluate.h"
-#include "graph/model.h"
+#include "graph/composed/composer.h"
 #include "ops/composed.h"
 #include "ops/declarable/registry.h"
 #include "ops/declarable/views.h"
 
 namespace sd::graph {
 
-/// Takes the terms of a composed op, and spells out the composed ops among them.
-class Composer : public TermSink {
- public:
-  virtual ~Composer() = default;
-  virtual const NDArray* contentsOf(ValueId value) const = 0;
-
-  std::vector<ValueId> expand(const ops::OpDef& op, std::span<const ValueId> inputs, const ops::OpArgs& args,
-                              size_t outputs) {
-    const int64_t count = std::ssize(inputs);
-    if (count < op.minInputs) throw badArgument("needs at least {} inputs, not {}", op.minInputs, count);
-    if (count > op.maxInputs) throw badArgument("takes at most {} inputs, not {}", op.maxInputs, count);
-    std::vector<ValueId> results;
-    for (const Term& term : static_cast<const ComposedOp&>(op).compose({*this, op.name, args, inputs, outputs})) {
-      results.push_back(term.id());
-    }
-    if (results.size() < outputs) throw badArgument("gives {} outputs, not {}", results.size(), outputs);
-    return results;
+std::vector<ValueId> Composer::expand(const ops::OpDef& op, std::span<const ValueId> inputs, const ops::OpArgs& args,
+                                      size_t outputs) {
+  const int64_t count = std::ssize(inputs);
+  if (count < op.minInputs) throw badArgument("needs at least {} inputs, not {}", op.minInputs, count);
+  if (count > op.maxInputs) throw badArgument("takes at most {} inputs, not {}", op.maxInputs, count);
+  std::vector<ValueId> results;
+  for (const Term& term : static_cast<const ComposedOp&>(op).compose({*this, op.name, args, inputs, outputs})) {
+    results.push_back(term.id());
   }
+  if (results.size() < outputs) throw badArgument("gives {} outputs, not {}", results.size(), outputs);
+  return results;
+}
 
-  std::vector<ValueId> emitAll(const ops::OpDef& op, std::vector<ValueId> inputs, const ops::OpArgs& args,
-                               size_t outputs) final {
-    const ops::OpDef* composed = ops::compositionFor(op, args, inputs.size());
-    return composed != nullptr ? expand(*composed, inputs, args, outputs)
-                               : emitPlain({.op = &op, .args = args, .inputs = std::move(inputs)}, outputs);
-  }
-  void finishOutput(size_t /*index*/, ValueId /*value*/) final {}
-
- private:
-  virtual std::vector<ValueId> emitPlain(Node node, size_t outputs) = 0;
-};
+std::vector<ValueId> Composer::emitAll(const ops::OpDef& op, std::vector<ValueId> inputs, const ops::OpArgs& args,
+                                       size_t outputs) {
+  const ops::OpDef* composed = ops::compositionFor(op, args, inputs.size());
+  return composed != nullptr ? expand(*composed, inputs, args, outputs)
+                             : emitPlain({.op = &op, .args = args, .inputs = std::move(inputs)}, outputs);
+}
 
 namespace {
-
-class Calculator final : public Composer {
- public:
-  explicit Calculator(const ops::KernelOptions& options) : options_(options) {}
-
-  const NDArray* contentsOf(ValueId value) const override { return value == kNoValue ? nullptr : &values_[value]; }
-  ValueId emit(NDArray constant) override {
-    values_.push_back(std::move(constant));
-    return static_cast<ValueId>(values_.size() - 1);
-  }
-
- private:
-  std::vector<ValueId> emitPlain(Node node, size_t outputs) override {
-    ops::DeclarableOp::Inputs inputs;
-    for (const ValueId id : node.inputs) inputs.push_back(contentsOf(id));
-    node.outputs.resize(outputs);
-    const bool isFree = outputs > 0 && (node.op->view != nullptr || node.op->ignoresContents);
-    std::vector<ValueId> ids;
-    for (NDArray& result : isFree ? evaluateNode(node, inputs, options_)
-                                  : ops::DeclarableOp(*node.op).evaluate(inputs, node.args, options_)) {
-      ids.push_back(emit(std::move(result)));
-    }
-    if (ids.size() < outputs) throw badArgument("gives {} outputs, not {}", ids.size(), outputs);
-    return ids;
-  }
-
-  const ops::KernelOptions& options_;
-  std::deque<NDArray> values_;
-};
 
 // Holds the terms back until all are made, so that a refused op leaves the graph as it was. It numbers its values from
 // the graph's end on, which is what they become.
@@ -80,7 +38,11 @@ class Recorder final : public Composer {
  public:
   explicit Recorder(Graph& graph) : graph_(graph), first_(static_cast<ValueId>(graph.values().size())), next_(first_) {}
 
-  const NDArray* contentsOf(ValueId value) const override {
+  /// Whether the terms might have been others, had more been known.
+  bool wasAskedForContents() const { return wasAskedForContents_; }
+
+  const NDArray* contentsOf(ValueId value) override {
+    wasAskedForContents_ = true;
     if (value == kNoValue || value >= first_) return nullptr;
     const Value& entry = graph_.values()[value];
     if (!entry.constant || entry.input) return nullptr;
@@ -132,29 +94,8 @@ class Recorder final : public Composer {
   ValueId next_;
   std::vector<Step> steps_;
   std::unordered_set<ValueId> computed_;
+  bool wasAskedForContents_ = false;
 };
-
-// These families are long chains of elementwise terms. Fusing them saves passes over large arrays, and fresh memory.
-bool isWorthCompiling(const ops::OpCall& call) {
-  constexpr int64_t kLargeElements = 1 << 17;
-  if (!call.has(0) || call.input(0).length() < kLargeElements) return false;
-  const auto isCalled = [&](const ComposedOp& op) { return &op == &call.def; };
-  return std::ranges::any_of(composedElementwise(), isCalled) || std::ranges::any_of(composedLosses(), isCalled);
-}
-
-std::vector<NDArray> computeAsModel(const ops::OpCall& call, const ops::KernelOptions& options) {
-  Graph graph;
-  std::vector<ValueId> inputs(call.inputs.size(), kNoValue);
-  std::vector<const NDArray*> arrays;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (!call.has(i)) continue;
-    const TensorDesc& input = call.input(i);
-    inputs[i] = graph.addInput({}, {input.dtype, std::vector<Dim>(input.shape.begin(), input.shape.end())});
-    arrays.push_back(&call.value(i));
-  }
-  graph.addOutput(graph.add(call.def, inputs, call.args, std::string(call.def.name)));
-  return Model(std::move(graph), {.kernels = options}).run(arrays);
-}
 
 }  // namespace
 
@@ -218,27 +159,15 @@ std::vector<Term> Use::callAll(std::string_view op, const std::vector<Term>& inp
   return results;
 }
 
-std::vector<NDArray> computeComposed(const ops::OpCall& call, const ops::KernelOptions& options) {
-  if (isWorthCompiling(call)) return computeAsModel(call, options);
-  std::vector<NDArray> results;
-  {
-    Calculator calculator(options);
-    std::vector<ValueId> inputs(call.inputs.size(), kNoValue);
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      if (call.has(i)) inputs[i] = calculator.emit(call.value(i));
-    }
-    for (const ValueId id : calculator.expand(call.def, inputs, call.args, 0)) {
-      results.push_back(*calculator.contentsOf(id));
-    }
+bool addAsOutputs(Graph& graph, const ops::OpDef& op, std::span<const ValueId> inputs, const ops::OpArgs& args) {
+  Recorder recorder(graph);
+  const std::vector<ValueId> results = recorder.expand(op, inputs, args, 0);
+  // Only running a plain op tells how many results it has.
+  if (results.empty() || recorder.wasAskedForContents()) return false;
+  for (const ValueId id : std::move(recorder).commit(results, std::vector<std::string>(results.size()), {})) {
+    graph.addOutput(id);
   }
-  // A result may be a view of an input or of another result, or repeat its elements.
-  for (NDArray& result : results) {
-    if (isObject(result.dataType())) continue;
-    const ByteRange range = result.desc().byteRange();
-    if (result.isSoleOwner() && range.end - range.begin == result.desc().bytes()) continue;
-    result = ops::copy().evaluate({&result}, {}, options)[0];
-  }
-  return results;
+  return true;
 }
 
 std::vector<ValueId> addComposed(Graph& graph, const ops::OpDef& op, std::span<const ValueId> inputs,

@@ -23,33 +23,12 @@ Term softplus(Term x) { return x.apply<ops::softplus>(); }
 Term negate(Term condition) { return condition.apply<ops::bool_not>(); }
 Term clip(Term x, double low, double high) { return x.apply<ops::clipbyvalue>({}, {.tArgs = {low, high}}); }
 Term truth(Term x) { return x.cast(DataType::BOOL); }
-Term isFinite(Term x) { return (x - x).equals(x.scalar(0)); }
+Term isFinite(Term x) { return x.apply<ops::isfinite>(); }
 Term whereElseZero(Term condition, Term x) { return condition.choose(x, x.scalar(0)); }
 Term truncated(Term x) { return sign(x) * abs(x).apply<ops::floor>(); }
 
 // As in libnd4j, integers have been truncated by the time that they are rounded down.
 Term floorDivide(Term x, Term y) { return (x / y).apply<ops::floor>(); }
-
-Term atan2(Term y, Term x) {
-  const Term ratio = y / x;
-  const Term angle = ratio.apply<ops::isnan>().choose(sign(y) * sign(x), ratio).apply<ops::atan>();
-  // The reciprocals tell the signs of zeros.
-  const auto isNegative = [](Term v) { return v + 1 / v < 0; };
-  const Term half = isNegative(y).choose(y.scalar(-std::numbers::pi), y.scalar(std::numbers::pi));
-  return angle + whereElseZero(isNegative(x), half);
-}
-
-// Near zero these two correct for what 1 + x rounds away.
-Term log1p(Term x) {
-  const Term small = clip(x, -0.5, 0.5);
-  const Term sum = small + 1;
-  return (x + 1).apply<ops::log>() - whereElseZero(abs(x) < 0.5, ((sum - 1) - small) / sum);
-}
-
-Term expm1(Term x) {
-  const Term half = tanh(clip(x, -0.5, 0.5) * 0.5);
-  return (abs(x) < 0.5).choose(2 * half / (1 - half), exp(x) - 1);
-}
 
 // 1.7159 tanh(y) at y = 2x / 3, with 1 - 1 / (1 + |y| + y^2 + 1.41645 y^4) for tanh(|y|).
 constexpr double kRationalScale = 1.7159;
@@ -117,9 +96,6 @@ constexpr ComposedOp kOps[] = {
     SD_UNARY("timesoneminus", "x (1 - x)", (x * (1 - x))),
     SD_UNARY("round_away", "the nearest whole number, with ties away from zero",
              truncated(x) + truncated((x - truncated(x)).apply<ops::isnan>().choose(x, 2 * (x - truncated(x))))),
-    SD_UNARY("isfinite", "whether it is neither infinite nor NaN", isFinite(x)),
-    SD_UNARY("log1p", "log(1 + x)", log1p(x)),
-    SD_UNARY("expm1", "exp(x) - 1", expm1(x)),
     SD_UNARY("erfc", "1 - erf(x)", 1 - x.apply<ops::erf>()),
     SD_UNARY("hardtanh", "x clamped to [-1, 1]", clip(x, -1, 1)),
     SD_UNARY("softsign", "x / (1 + |x|)", x / (1 + abs(x))),
@@ -160,7 +136,6 @@ constexpr ComposedOp kOps[] = {
               truncated(truncated(x) / truncated(y))),
     SD_BINARY("remainder", "x less the nearest multiple of y", x - y * (x / y).apply<ops::round>()),
     SD_BINARY("squaredsubtract", "the square of x - y", square(x - y)),
-    SD_BINARY("tf_atan2", "the angle whose tangent is x / y", atan2(x, y)),
     SD_BINARY("amax_pairwise", "the one that is further from zero", (abs(x) > abs(y)).choose(x, y)),
     SD_BINARY("amin_pairwise", "the one that is nearer to zero", (abs(x) < abs(y)).choose(x, y)),
     SD_BINARY("eps", "whether they are within 1e-5", abs(x - y) <= kEpsilon),

@@ -44,8 +44,8 @@ class Axes {
   Term min(Term x) const { return of(ops::reduce_min::kDef, x); }
   Term norm(Term x) const { return of(ops::reduce_norm2::kDef, x); }
   Term count(Term condition) const { return sum(condition.cast(INT64)); }
-  Term any(Term x) const { return max(x.cast(BOOL).cast(UINT8)).cast(BOOL); }
-  Term all(Term x) const { return min(x.cast(BOOL).cast(UINT8)).cast(BOOL); }
+  Term any(Term x) const { return max(x.cast(BOOL)); }
+  Term all(Term x) const { return min(x.cast(BOOL)); }
 
  private:
   Term input_;
@@ -78,14 +78,14 @@ Term varianceOf(const Use& u, bool correctedByDefault) {
 Term logSumExp(const Use& u) {
   const Axes axes(u);
   const Term peak = axes.keeping().max(u[0]);
-  const Term shift = u.call("isfinite", {peak}).choose(peak, peak.scalar(0));
+  const Term shift = peak.apply<ops::isfinite>().choose(peak, peak.scalar(0));
   return log(axes.sum((u[0] - shift).apply<ops::exp>())) + axes.max(shift);
 }
 
 Term entropy(const Use& u) { return negated(Axes(u).sum(u[0] * log(u[0]))); }
 
 Term indexWhere(const Axes& axes, Term condition) {
-  const Term index = axes.of(ops::argmax::kDef, condition.cast(UINT8));
+  const Term index = axes.of(ops::argmax::kDef, condition.cast(INT32));
   return axes.any(condition).choose(index, index.scalar(-1));
 }
 

@@ -179,8 +179,8 @@ double Trainer::step(const NamedArrays& batch) {
 }
 
 double Trainer::fit(const NamedArrays& data, const FitOptions& options) {
-  if (options.epochs < 1 || options.batchSize < 1) {
-    throw badArgument("the epochs and the batch size must be positive, not {} and {}", options.epochs,
+  if (options.epochs < 0 || options.batchSize < 1) {
+    throw badArgument("the epochs must be 0 or more and the batch size positive, not {} and {}", options.epochs,
                       options.batchSize);
   }
   const int64_t rows = countRows(data);

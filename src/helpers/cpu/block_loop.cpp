@@ -1,5 +1,6 @@
 #include "helpers/cpu/block_loop.h"
 
+#include "array/memory.h"
 #include "execution/thread_pool.h"
 #include "helpers/cpu/simd/copy_routines.h"
 
@@ -16,6 +17,11 @@ void advance(BlockArrays& arrays, const BlockSteps& steps, int64_t count) {
 }
 
 }  // namespace
+
+struct BlockLoop::Gathering {
+  std::array<BlockRoutine*, 4> copies{};
+  std::array<BlockLayout, 4> copyLayouts;
+};
 
 BlockLoop::BlockLoop(std::span<const TensorDesc* const> arrays) {
   const Shape& shape = arrays[0]->shape;
@@ -39,7 +45,9 @@ BlockLoop::BlockLoop(std::span<const TensorDesc* const> arrays) {
 bool BlockLoop::turnIntoTransposition(int64_t elementBytes) {
   const Axis* across = std::ranges::find(axes_, elementBytes, [](const Axis& axis) { return axis.strides[1]; });
   const int64_t inputStep = layout_.columnSteps[1];
-  if (across == axes_.end() || layout_.columnSteps[0] != elementBytes || inputStep == elementBytes || inputStep == 0) {
+  // A few repeats of each element are better written as an interleaving than as rows of their own.
+  if (across == axes_.end() || layout_.columnSteps[0] != elementBytes || inputStep == elementBytes ||
+      (inputStep == 0 && columns_ > 4)) {
     return false;
   }
   layout_.depth = columns_;
@@ -48,6 +56,42 @@ bool BlockLoop::turnIntoTransposition(int64_t elementBytes) {
   columns_ = across->size;
   axes_.eraseAt(across - axes_.begin());
   return true;
+}
+
+bool BlockLoop::hasLongRowsIn(size_t array) const {
+  constexpr int64_t kLongRow = 64;
+  return columns_ >= kLongRow && std::ranges::all_of(axes_, [&](const Axis& axis) {
+           return axis.strides[array] == 0 || std::abs(axis.strides[array]) > std::abs(layout_.columnSteps[array]);
+         });
+}
+
+void BlockLoop::gather(size_t array, int64_t elementBytes, Isa isa) {
+  if (!gathering_) gathering_ = std::make_shared<Gathering>();
+  const BlockLayout& copy =
+      gathering_->copyLayouts[array] = {.columnSteps = {elementBytes, layout_.columnSteps[array]}};
+  gathering_->copies[array] = copyRoutine(isa, elementBytes, copy);
+}
+
+void BlockLoop::runBlock(const BlockArrays& arrays, int64_t rows, int64_t columns) const {
+  if (!gathering_) return routine_(layout_, arrays, rows, columns);
+  constexpr int64_t kGathered = 512;
+  alignas(kCacheLineBytes) std::byte buffers[3][kGathered * sizeof(double)];
+  BlockLayout contiguous = layout_;
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t first = 0; first < columns; first += kGathered) {
+      const int64_t count = std::min(kGathered, columns - first);
+      BlockArrays piece = arrays;
+      advance(piece, layout_.rowSteps, row);
+      advance(piece, layout_.columnSteps, first);
+      for (size_t i = 1; i < piece.size(); ++i) {
+        if (gathering_->copies[i] == nullptr) continue;
+        gathering_->copies[i](gathering_->copyLayouts[i], {buffers[i - 1], piece[i]}, 1, count);
+        piece[i] = buffers[i - 1];
+        contiguous.columnSteps[i] = gathering_->copyLayouts[i].columnSteps[0];
+      }
+      routine_(contiguous, piece, 1, count);
+    }
+  }
 }
 
 void BlockLoop::schedule(BlockRoutine* routine, int threads, int64_t grain, const Activation& activation) {
@@ -59,7 +103,7 @@ void BlockLoop::schedule(BlockRoutine* routine, int threads, int64_t grain, cons
   for (const Axis& axis : axes_) rows_ *= axis.size;
   layout_.rowSteps = axes_.back().strides;
   layout_.activation = activation;
-  isOneBlock_ = axes_.size() == 1 && (threads == 1 || rows_ * columns_ * layout_.depth < 2 * grain);
+  isOneBlock_ = !gathering_ && axes_.size() == 1 && (threads == 1 || rows_ * columns_ * layout_.depth < 2 * grain);
 }
 
 BlockArrays BlockLoop::startOfRow(BlockArrays arrays, int64_t row) const {
@@ -82,12 +126,12 @@ void BlockLoop::runInParts(const BlockArrays& arrays) const {
       BlockArrays start = startOfRow(arrays, row);
       if (first == 0 && end - begin >= pieces) {
         const int64_t rows = std::min(blockRows - row % blockRows, (end - begin) / pieces);
-        routine_(layout_, start, rows, columns_);
+        runBlock(start, rows, columns_);
         begin += rows * pieces;
       } else {
         const int64_t count = std::min(pieces - first, end - begin);
         advance(start, layout_.columnSteps, first * piece);
-        routine_(layout_, start, 1, std::min(count * piece, columns_ - first * piece));
+        runBlock(start, 1, std::min(count * piece, columns_ - first * piece));
         begin += count;
       }
     }

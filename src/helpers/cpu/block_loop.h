@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <span>
 
 #include "array/strided_loop.h"
@@ -26,6 +27,10 @@ class BlockLoop {
   /// If input 0 is contiguous along another axis than the output, makes that axis the columns and the present columns
   /// the depth.
   bool turnIntoTransposition(int64_t elementBytes);
+  /// Whether the rows are worth a call each, and an array has them along its closest axis.
+  bool hasLongRowsIn(size_t array) const;
+  /// Has the routine read an array's rows from a contiguous copy, which is made a piece at a time.
+  void gather(size_t array, int64_t elementBytes, Isa isa);
   /// Must precede run().
   void schedule(BlockRoutine* routine, int threads, int64_t grain = kCheapGrain, const Activation& activation = {});
 
@@ -34,6 +39,9 @@ class BlockLoop {
   }
 
  private:
+  struct Gathering;
+
+  void runBlock(const BlockArrays& arrays, int64_t rows, int64_t columns) const;
   void runInParts(const BlockArrays& arrays) const;
   BlockArrays startOfRow(BlockArrays arrays, int64_t row) const;
 
@@ -46,6 +54,8 @@ class BlockLoop {
   BlockLayout layout_;
   /// All axes but the columns, outermost first. The last is the blocks' rows.
   SmallVector<Axis, 4> axes_;
+  /// Null unless an array is gathered.
+  std::shared_ptr<Gathering> gathering_;
 };
 
 /// A scheduled loop that copies between two layouts of one type. `from` broadcasts to `to`.

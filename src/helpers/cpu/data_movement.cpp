@@ -147,6 +147,7 @@ struct Gather {
         const std::byte* block = arrays.inputs[0] + row / indices * limit * bytes;
         const int64_t first = row % indices;
         const int64_t count = std::min(indices - first, end - row);
+#pragma GCC unroll 4
         for (int64_t i = first; i < first + count; ++i, to += bytes) {
           std::memcpy(to, block + ops::normalizeIndex(list[i], limit) * bytes, kRowBytes != 0 ? kRowBytes : bytes);
         }

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <cstring>
 
 #include "helpers/cpu/block_loop.h"
 #include "helpers/cpu/kernel_table.h"
@@ -23,17 +24,18 @@ BlockLoop loopOver(const BindContext& context, size_t inputs) {
   return BlockLoop(arrays);
 }
 
-// Has the output and the first `inputs` inputs copied where their rows don't suit the routines.
-BlockLoop requireRows(BindContext& context, size_t inputs) {
-  const BlockLoop loop = loopOver(context, inputs);
-  const BlockSteps& steps = loop.layout().columnSteps;
+// Has the output and the first `inputs` inputs copied where their rows don't suit the routines. With `gathers`, the
+// loop itself reads inputs whose rows merely have gaps.
+BlockLoop requireRows(BindContext& context, size_t inputs, bool gathers = false) {
+  BlockLoop loop = loopOver(context, inputs);
   const auto suits = [&](size_t i, const TensorDesc& array) {
-    return steps[i] == 0 || steps[i] == sizeOf(array.dtype);
+    const int64_t step = loop.layout().columnSteps[i];
+    return step == 0 || step == sizeOf(array.dtype);
   };
   bool changed = !suits(0, context.output());
   if (changed) context.requireOutput(0, denseStrides(context.output().shape, context.output().memoryOrder()));
   for (size_t i = 0; i < inputs; ++i) {
-    if (suits(i + 1, context.input(i))) continue;
+    if (suits(i + 1, context.input(i)) || (gathers && loop.hasLongRowsIn(i + 1))) continue;
     const int64_t added = context.output().rank() - context.input(i).rank();
     AxisOrder order;
     for (const int64_t axis : context.output().memoryOrder()) {
@@ -42,13 +44,17 @@ BlockLoop requireRows(BindContext& context, size_t inputs) {
     context.requireInput(i, denseStrides(context.input(i).shape, order));
     changed = true;
   }
-  return changed ? loopOver(context, inputs) : loop;
+  if (changed) loop = loopOver(context, inputs);
+  for (size_t i = 0; gathers && i < inputs; ++i) {
+    if (!suits(i + 1, context.input(i))) loop.gather(i + 1, sizeOf(context.input(i).dtype), context.isa());
+  }
+  return loop;
 }
 
 template <size_t kInputs>
 Binding bindMap(BindContext& context, BlockRoutine* routine, int64_t grain, const Activation& activation = {}) {
   if (routine == nullptr) return kNoRoutine;
-  BlockLoop loop = requireRows(context, kInputs);
+  BlockLoop loop = requireRows(context, kInputs, true);
   loop.schedule(routine, context.threads(), grain, activation);
   const auto run = [loop](const RunContext& arrays) {
     loop.run({arrays.outputs[0], arrays.inputs[0], kInputs > 1 ? arrays.inputs[1] : nullptr,
@@ -62,34 +68,48 @@ Binding bindPairwise(BindContext& context, Pairwise function) {
   BlockRoutine* routine = pairwiseRoutine(context.isa(), function, type);
   if (function == Pairwise::Select) return bindMap<3>(context, routine, kCheapGrain);
   if (context.input(0).dtype != type) return Declined{"the inputs' types differ"};
-  return bindMap<2>(context, routine, kCheapGrain);
+  const bool isCostly = function >= Pairwise::Power && function <= Pairwise::Atan2;
+  return bindMap<2>(context, routine, isCostly ? kCostlyGrain : kCheapGrain);
+}
+
+// For a routine that takes one or two scalars after x: inputs 1 and 2 where they are given, and else `values`.
+Binding bindWithScalars(BindContext& context, BlockRoutine* routine, int64_t grain, std::array<double, 2> values) {
+  const ops::OpCall& call = context.call();
+  const DataType type = call.input(0).dtype;
+  if (routine == nullptr) return kNoRoutine;
+  if ((call.has(1) && call.input(1).dtype != type) || (call.has(2) && call.input(2).dtype != type)) return kNoRoutine;
+  std::array<uint64_t, 2> scalars{};
+  for (size_t i = 0; i < 2; ++i) NDArray::borrow(&scalars[i], {{type, {}}, {}}).assign(values[i]);
+  BlockLoop loop = requireRows(context, 1, true);
+  loop.schedule(routine, context.threads(), grain);
+  const auto run = [loop, scalars, bytes = sizeOf(type),
+                    isGiven = std::array{call.has(1), call.has(2)}](const RunContext& arrays) {
+    // Copies, since the output may be where an input lies.
+    auto own = scalars;
+    for (size_t i = 0; i < 2; ++i) {
+      if (isGiven[i]) std::memcpy(&own[i], arrays.inputs[i + 1], bytes);
+    }
+    loop.run({arrays.outputs[0], arrays.inputs[0], reinterpret_cast<std::byte*>(own.data()),
+              reinterpret_cast<std::byte*>(&own[1])});
+  };
+  return Kernel{.name = "cpu/elementwise", .run = run, .inPlaceInputs = 1};
 }
 
 Binding bindUnary(BindContext& context, Unary function) {
-  if (context.input(0).dtype != (function == Unary::Not ? DataType::BOOL : DataType::FLOAT32)) return kNoRoutine;
   const ops::OpCall& call = context.call();
-  Activation activation = ops::asActivation(call.def, call.args).value_or(Activation());
-  if (function == Unary::Elu) activation.alpha = static_cast<float>(call.args.t(0, 1));
+  BlockRoutine* routine = unaryRoutine(context.isa(), function, call.input(0).dtype);
+  if (function == Unary::Elu) return bindWithScalars(context, routine, kCostlyGrain, {call.args.t(0, 1)});
+  const Activation activation = ops::asActivation(call.def, call.args).value_or(Activation());
   const bool cheap = function < Unary::Sqrt && activation.kind <= Activation::Kind::LeakyRelu;
-  return bindMap<1>(context, unaryRoutine(context.isa(), function), cheap ? kCheapGrain : kCostlyGrain, activation);
+  return bindMap<1>(context, routine, cheap ? kCheapGrain : kCostlyGrain, activation);
 }
 
 Binding bindClip(BindContext& context) {
   const ops::OpCall& call = context.call();
-  if (!call.has(1) && !call.has(2)) return bindUnary(context, Unary::Activate);
-  for (size_t i = 0; i < 3; ++i) {
-    if (call.has(i) && call.input(i).dtype != DataType::FLOAT32) return kNoRoutine;
-  }
-  BlockLoop loop = requireRows(context, 1);
-  loop.schedule(pairwiseRoutine(context.isa(), Pairwise::Clamp, DataType::FLOAT32), context.threads());
-  const auto run = [loop, given = ops::asActivation(call.def, call.args).value_or(Activation()), hasLow = call.has(1),
-                    hasHigh = call.has(2)](const RunContext& arrays) {
-    float low = hasLow ? *arrays.input<float>(1) : given.alpha;
-    float high = hasHigh ? *arrays.input<float>(2) : given.beta;
-    loop.run(
-        {arrays.outputs[0], arrays.inputs[0], reinterpret_cast<std::byte*>(&low), reinterpret_cast<std::byte*>(&high)});
-  };
-  return Kernel{.name = "cpu/elementwise", .run = run, .inPlaceInputs = 1};
+  const DataType type = call.input(0).dtype;
+  if (!call.has(1) && !call.has(2) && type == DataType::FLOAT32) return bindUnary(context, Unary::Activate);
+  return bindWithScalars(context, pairwiseRoutine(context.isa(), Pairwise::Clamp, type), kCheapGrain,
+                         ops::limitArguments(call.def, call.args));
 }
 
 Binding bindCast(BindContext& context) {
@@ -147,29 +167,35 @@ Binding bindLevelPair(BindContext& context) {
 }
 
 // Folds the four parameters into a scale and a shift on each run.
-Binding bindBatchNorm(BindContext& context) {
+template <typename T>
+Binding bindBatchNormOf(BindContext& context) {
   const auto args = ops::BatchNormArgs::from(context.call().args);
   for (size_t i = 0; i < args.betaInput() + args.hasBeta; ++i) {
-    if (context.input(i).dtype != DataType::FLOAT32) return kNoRoutine;
+    if (context.input(i).dtype != dataTypeOf<T>()) return kNoRoutine;
     if (i > 0) context.requireInput(i, denseStrides(context.input(i).shape));
   }
   requireRows(context, 1);
-  const TensorDesc folded = TensorDesc::dense({DataType::FLOAT32, args.parameterShape(context.output().shape)});
+  const TensorDesc folded = TensorDesc::dense({dataTypeOf<T>(), args.parameterShape(context.output().shape)});
   BlockLoop loop(std::array{&context.output(), &context.input(0), &folded, &folded});
-  if (loop.layout().columnSteps[2] > int64_t{sizeof(float)}) return Declined{"the parameters lie across the rows"};
-  loop.schedule(pairwiseRoutine(context.isa(), Pairwise::MultiplyAdd, DataType::FLOAT32), context.threads());
+  if (loop.layout().columnSteps[2] > int64_t{sizeof(T)}) return Declined{"the parameters lie across the rows"};
+  loop.schedule(pairwiseRoutine(context.isa(), Pairwise::MultiplyAdd, dataTypeOf<T>()), context.threads());
   const auto run = [loop, args, length = folded.length()](const RunContext& arrays) {
-    auto* scale = reinterpret_cast<float*>(arrays.scratch);
-    float* shift = scale + length;
+    auto* scale = reinterpret_cast<T*>(arrays.scratch);
+    T* shift = scale + length;
     for (int64_t i = 0; i < length; ++i) {
-      const auto parameter = [&](size_t input) { return arrays.input<float>(input)[i]; };
+      const auto parameter = [&](size_t input) { return arrays.input<T>(input)[i]; };
       scale[i] = (args.hasGamma ? parameter(args.gammaInput()) : 1) /
-                 std::sqrt(parameter(ops::BatchNormArgs::kVariance) + static_cast<float>(args.epsilon));
+                 std::sqrt(parameter(ops::BatchNormArgs::kVariance) + static_cast<T>(args.epsilon));
       shift[i] = (args.hasBeta ? parameter(args.betaInput()) : 0) - parameter(ops::BatchNormArgs::kMean) * scale[i];
     }
     loop.run({arrays.outputs[0], arrays.inputs[0], arrays.scratch, reinterpret_cast<std::byte*>(shift)});
   };
   return Kernel{.name = "cpu/batchnorm", .run = run, .scratchBytes = 2 * folded.bytes(), .inPlaceInputs = 1};
+}
+
+Binding bindBatchNorm(BindContext& context) {
+  return context.input(0).dtype == DataType::DOUBLE ? bindBatchNormOf<double>(context)
+                                                    : bindBatchNormOf<float>(context);
 }
 
 template <Pairwise kFunction>
@@ -191,6 +217,9 @@ void addElementwiseKernels(KernelTable& table) {
       {&ops::multiply::kDef, pairwise<Pairwise::Multiply>},
       {&ops::divide::kDef, pairwise<Pairwise::Divide>},
       {&ops::Pow::kDef, pairwise<Pairwise::Power>},
+      {&ops::fmod::kDef, pairwise<Pairwise::Remainder>},
+      {&ops::floormod::kDef, pairwise<Pairwise::FlooredRemainder>},
+      {&ops::tf_atan2::kDef, pairwise<Pairwise::Atan2>},
       {&ops::maximum::kDef, pairwise<Pairwise::Maximum>},
       {&ops::minimum::kDef, pairwise<Pairwise::Minimum>},
       {&ops::prelu::kDef, pairwise<Pairwise::Prelu>},
@@ -234,9 +263,14 @@ void addElementwiseKernels(KernelTable& table) {
       {&ops::acosh::kDef, unary<Unary::Acosh>},
       {&ops::atanh::kDef, unary<Unary::Atanh>},
       {&ops::isinf::kDef, unary<Unary::IsInf>},
+      {&ops::isfinite::kDef, unary<Unary::IsFinite>},
+      {&ops::log1p::kDef, unary<Unary::Log1p>},
+      {&ops::expm1::kDef, unary<Unary::Expm1>},
       {&ops::softplus::kDef, unary<Unary::Softplus>},
       {&ops::elu::kDef, unary<Unary::Elu>},
       {&ops::clipbyvalue::kDef, withHalves<bindClip>},
+      {&ops::relu::kDef, withHalves<bindClip>},
+      {&ops::relu6::kDef, withHalves<bindClip>},
       {&ops::cast::kDef, bindCast},
       {&ops::cast_like::kDef, bindCast},
       {&ops::quantize_linear::kDef, bindQuantizing},
@@ -245,9 +279,9 @@ void addElementwiseKernels(KernelTable& table) {
       {&ops::combine_levels::kDef, bindLevelPair},
       {&ops::batchnorm::kDef, withHalves<bindBatchNorm>},
   });
-  for (const ops::OpDef* op : {&ops::relu::kDef, &ops::relu6::kDef, &ops::lrelu::kDef, &ops::sigmoid::kDef,
-                               &ops::tanh::kDef, &ops::swish::kDef, &ops::hard_sigmoid::kDef, &ops::hard_swish::kDef,
-                               &ops::gelu_erf::kDef, &ops::gelu_tanh::kDef}) {
+  for (const ops::OpDef* op :
+       {&ops::lrelu::kDef, &ops::sigmoid::kDef, &ops::tanh::kDef, &ops::swish::kDef, &ops::hard_sigmoid::kDef,
+        &ops::hard_swish::kDef, &ops::gelu_erf::kDef, &ops::gelu_tanh::kDef}) {
     table[op] = unary<Unary::Activate>;
   }
 }

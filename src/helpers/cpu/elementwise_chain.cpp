@@ -45,7 +45,7 @@ BlockRoutine* routineFor(Isa isa, const ops::OpDef* op) {
     if (candidate == op) return pairwiseRoutine(isa, function, DataType::FLOAT32);
   }
   for (const auto& [candidate, function] : kUnary) {
-    if (candidate == op) return unaryRoutine(isa, function);
+    if (candidate == op) return unaryRoutine(isa, function, DataType::FLOAT32);
   }
   return nullptr;
 }

@@ -6,13 +6,12 @@
 #include "execution/thread_pool.h"
 #include "helpers/cpu/block_loop.h"
 #include "helpers/cpu/kernel_table.h"
+#include "helpers/cpu/widened.h"
 #include "ops/declarable/assembly.h"
 #include "ops/declarable/scatter.h"
 
 namespace sd::cpu {
 namespace {
-
-constexpr Declined kNotI64{"the indices are not i64"};
 
 // Walks the indices of gather_elements or scatter_elements, the list of values that matches them, and the table that
 // they point into. All may have any strides.
@@ -31,12 +30,22 @@ struct Elements {
 
   // Calls visit(offset in the list, offset in the table).
   template <typename Visit>
-  void forRows(const int64_t* indices, int64_t begin, int64_t end, const Visit& visit) const {
+  void inParallel(const int64_t* indices, int threads, const Visit& visit) const {
+    parallelRanges(loop.rows(), ceilDiv(kCostlyGrain, loop.row().size), threads,
+                   [&](int64_t begin, int64_t end, int /*slot*/) { forRows(indices, begin, end, visit); });
+  }
+
+  template <typename Visit>
+  void forRows(const int64_t* allIndices, int64_t begin, int64_t end, const Visit& shared) const {
     loop.forRows(begin, end, [&](const StridedLoop<3>::Offsets first) {
+      // Copies, which the stores cannot be thought to change.
+      const Visit visit = shared;
+      const int64_t* const indices = allIndices;
       const auto [size, steps] = loop.row();
       const int64_t limit = length;
       const int64_t step = stride;
       if (steps == StridedLoop<3>::Offsets{1, 1, 0} && step == 1) {
+#pragma GCC unroll 4
         for (int64_t i = 0; i < size; ++i)
           visit(first[0] + i, first[2] + ops::normalizeIndex(indices[first[1] + i], limit));
         return;
@@ -65,51 +74,61 @@ Binding byElementSize(DataType type, const Bind& bind) {
 }
 
 Binding bindGatherElements(BindContext& context) {
-  if (context.input(1).dtype != DataType::INT64) return kNotI64;
   return byElementSize(context.output().dtype, [&]<typename T>(T) {
     return Kernel{"cpu/gather_elements", [elements = Elements::of(context, context.output(), context.input(0)),
                                           threads = context.threads()](const RunContext& run) {
-                    const int64_t grain = ceilDiv(kCostlyGrain, elements.loop.row().size);
-                    parallelRanges(elements.loop.rows(), grain, threads, [&](int64_t begin, int64_t end, int /*slot*/) {
-                      elements.forRows(
-                          run.input<int64_t>(1), begin, end,
-                          [to = run.output<T>(), from = run.input<T>(0)](int64_t i, int64_t at) { to[i] = from[at]; });
-                    });
+                    elements.inParallel(
+                        run.input<int64_t>(1), threads,
+                        [to = run.output<T>(), from = run.input<T>(0)](int64_t i, int64_t at) { to[i] = from[at]; });
                   }};
   });
 }
 
-// One thread takes the updates in c order, so that repeated indices give the same bits on every run.
+// One thread takes all the updates of an element in c order, so that repeated indices give the same bits on every run.
 template <typename T, typename Combine>
 Kernel scatterKernel(BindContext& context, Combine combine) {
   context.requireInput(2, denseStrides(context.input(2).shape));
+  const int rank = context.output().rank();
+  const bool rowsAreApart = normalizeAxis(context.call().args.i(0, 0), rank) == rank - 1;
   const auto run = [elements = Elements::of(context, context.input(2), context.output()), combine,
+                    threads = rowsAreApart ? context.threads() : 1,
                     copy = copyLoop(context.input(0), context.output(), context.isa(), context.threads())](
                        const RunContext& arrays) {
     if (arrays.outputs[0] != arrays.inputs[0]) copy.run({arrays.outputs[0], arrays.inputs[0]});
-    elements.forRows(arrays.input<int64_t>(1), 0, elements.loop.rows(),
-                     [&, to = arrays.output<T>(), from = arrays.input<T>(2)](int64_t i, int64_t at) {
-                       to[at] = combine(to[at], from[i]);
-                     });
+    elements.inParallel(arrays.input<int64_t>(1), threads,
+                        [combine, to = arrays.output<T>(), from = arrays.input<T>(2)](int64_t i, int64_t at) {
+                          to[at] = combine(to[at], from[i]);
+                        });
   };
   return {.name = "cpu/scatter_elements", .run = run, .inPlaceInputs = 1};
 }
 
+template <typename T, typename Wrapping = T>
+Binding bindCombining(BindContext& context, ops::ScatterMode mode) {
+  using enum ops::ScatterMode;
+  switch (mode) {
+    case Add: return scatterKernel<Wrapping>(context, std::plus());
+    case Multiply: return scatterKernel<Wrapping>(context, std::multiplies());
+    case Maximum: return scatterKernel<T>(context, [](T a, T b) { return a > b || std::isnan(a) ? a : b; });
+    case Minimum: return scatterKernel<T>(context, [](T a, T b) { return a < b || std::isnan(a) ? a : b; });
+    default: return Declined{"no code for this mode"};
+  }
+}
+
 Binding bindScatterElements(BindContext& context) {
-  if (context.input(1).dtype != DataType::INT64) return kNotI64;
   const DataType type = context.output().dtype;
   const auto mode = static_cast<ops::ScatterMode>(context.call().args.i(1, 0));
   if (mode == ops::ScatterMode::Replace) {
     return byElementSize(type,
                          [&]<typename T>(T) { return scatterKernel<T>(context, [](T, T update) { return update; }); });
   }
-  if (mode == ops::ScatterMode::Add && type == DataType::INT64) return scatterKernel<uint64_t>(context, std::plus());
-  if (type == DataType::FLOAT32) {
-    if (mode == ops::ScatterMode::Add) return scatterKernel<float>(context, std::plus());
-    if (mode == ops::ScatterMode::Maximum)
-      return scatterKernel<float>(context, [](float a, float b) { return a > b || std::isnan(a) ? a : b; });
+  switch (type) {
+    case DataType::FLOAT32: return bindCombining<float>(context, mode);
+    case DataType::DOUBLE: return bindCombining<double>(context, mode);
+    case DataType::INT32: return bindCombining<int32_t, uint32_t>(context, mode);
+    case DataType::INT64: return bindCombining<int64_t, uint64_t>(context, mode);
+    default: return Declined{"no code for this type"};
   }
-  return Declined{"no code for this type and mode"};
 }
 
 // x is [batches, the indexed axes...] slices, and each batch has `perBatch` lists of indices.
@@ -142,7 +161,6 @@ struct GatherSlices {
 };
 
 Binding bindGatherSlices(BindContext& context) {
-  if (context.input(1).dtype != DataType::INT64) return kNotI64;
   requireCOrder(context);
   const Shape& shape = context.input(1).shape;
   const int64_t batchAxes = context.call().args.i(0, 0);
@@ -159,12 +177,17 @@ Binding bindGatherSlices(BindContext& context) {
   return Kernel{"cpu/gather_nd", [gather, method](const RunContext& run) { (gather.*method)(run); }};
 }
 
+template <Binding (*kBind)(BindContext&)>
+Binding withAnyIndices(BindContext& context) {
+  return bindWithWideIndices(context, kBind);
+}
+
 }  // namespace
 
 void addIndexingKernels(KernelTable& table) {
-  table.insert({{&ops::gather_elements::kDef, bindGatherElements},
-                {&ops::scatter_elements::kDef, bindScatterElements},
-                {&ops::gather_nd::kDef, bindGatherSlices}});
+  table.insert({{&ops::gather_elements::kDef, withAnyIndices<bindGatherElements>},
+                {&ops::scatter_elements::kDef, withAnyIndices<bindScatterElements>},
+                {&ops::gather_nd::kDef, withAnyIndices<bindGatherSlices>}});
 }
 
 }  // namespace sd::cpu

@@ -5,6 +5,7 @@
 #include "helpers/cpu/block_loop.h"
 #include "helpers/cpu/kernel_table.h"
 #include "helpers/cpu/simd/reduction_routines.h"
+#include "helpers/cpu/simd/wide_normalization_routines.h"
 #include "helpers/cpu/widened.h"
 
 namespace sd::cpu {
@@ -17,12 +18,33 @@ AxisSplit requireOrder(BindContext& context, const AxisOrder& order, uint32_t ma
   return AxisSplit::of(context.output().shape, order, mask);
 }
 
+// Calls row(arrays, from, to) for each row of f64.
+template <typename Row>
+Kernel onWideRows(std::string_view name, const BindContext& context, const AxisSplit& split, const Row& row) {
+  const auto run = [split, row, threads = context.threads()](const RunContext& arrays) {
+    parallelRanges(split.outer, ceilDiv(kCostlyGrain, split.length), threads, [&](int64_t i, int64_t end, int) {
+      for (; i < end; ++i)
+        row(arrays, arrays.input<double>(0) + i * split.length, arrays.output<double>() + i * split.length);
+    });
+  };
+  return {.name = name, .run = run, .inPlaceInputs = 1};
+}
+
 Binding bindSoftmax(BindContext& context) {
-  if (context.input(0).dtype != DataType::FLOAT32) return Declined{"the type is not f32"};
   const uint32_t mask = ops::SoftmaxArgs::from(context.call().args).axisMask(context.input(0).rank());
+  const bool logarithm = &context.call().def == &ops::log_softmax::kDef;
+  if (context.input(0).dtype == DataType::DOUBLE) {
+    const AxisSplit split = requireOrder(context, orderWithInnermost(context.input(0), mask), mask);
+    return onWideRows(
+        "cpu/softmax", context, split,
+        [=, routines = wideNormalizationRoutines(context.isa())](const RunContext&, const double* from, double* to) {
+          routines.softmax(from, to, split.length, logarithm);
+        });
+  }
+  if (context.input(0).dtype != DataType::FLOAT32) return Declined{"the type is not f32 or f64"};
   const auto run = [split = requireOrder(context, orderWithAdjacent(context.input(0), mask), mask),
                     routines = normalizationRoutines(context.isa()), threads = context.threads(),
-                    logarithm = &context.call().def == &ops::log_softmax::kDef](const RunContext& arrays) {
+                    logarithm](const RunContext& arrays) {
     const auto [outer, length, inner] = split;
     const auto* from = arrays.input<float>(0);
     auto* to = arrays.output<float>();
@@ -85,9 +107,10 @@ Kernel bindInstanceNorm(BindContext& context, Norm norm, uint32_t mask) {
 Binding bindLayerNorm(BindContext& context) {
   using ops::LayerNormArgs;
   const ops::OpCall& call = context.call();
+  const DataType type = call.input(0).dtype == DataType::DOUBLE ? DataType::DOUBLE : DataType::FLOAT32;
   for (size_t i = 0; i < call.inputs.size(); ++i) {
     if (!call.has(i)) continue;
-    if (call.input(i).dtype != DataType::FLOAT32) return Declined{"the type is not f32"};
+    if (call.input(i).dtype != type) return Declined{"the types are not all f32 or all f64"};
     if (i > 0) context.requireInput(i, denseStrides(call.input(i).shape));
   }
   const LayerNormArgs args = LayerNormArgs::from(call.args);
@@ -99,7 +122,8 @@ Binding bindLayerNorm(BindContext& context) {
                   normalizationRoutines(context.isa()),
                   context.threads()};
   const bool coversImage = shape.size() > 2 && mask == (uint64_t{1} << shape.size()) - 4;
-  if (args.channelsFirst && coversImage && norm.fixed.centres && call.input(0).length() > shape[0] * shape[1]) {
+  if (type == DataType::FLOAT32 && args.channelsFirst && coversImage && norm.fixed.centres &&
+      call.input(0).length() > shape[0] * shape[1]) {
     return bindInstanceNorm(context, norm, mask);
   }
   const AxisSplit split = requireOrder(context, orderWithInnermost(context.input(0), mask), mask);
@@ -108,6 +132,16 @@ Binding bindLayerNorm(BindContext& context) {
   for (const size_t i : {LayerNormArgs::kGain, LayerNormArgs::kBias}) {
     if (call.has(i) && !args.spread(context.input(i), shape).hasStrides(alongRow))
       return Declined{"the gain or the bias is not one row"};
+  }
+  if (type == DataType::DOUBLE) {
+    return onWideRows("cpu/layer_norm", context, split,
+                      [=, epsilon = args.epsilon, routines = wideNormalizationRoutines(context.isa())](
+                          const RunContext& arrays, const double* from, double* to) {
+                        routines.layerNorm(from, to, split.length,
+                                           norm.hasGain ? arrays.input<double>(LayerNormArgs::kGain) : nullptr,
+                                           norm.hasBias ? arrays.input<double>(LayerNormArgs::kBias) : nullptr,
+                                           norm.fixed.centres, epsilon);
+                      });
   }
   const auto run = [norm, rows = split.outer, length = split.length](const RunContext& arrays) {
     parallelRanges(rows, ceilDiv(kCostlyGrain, length), norm.threads, [&](int64_t begin, int64_t end, int /*slot*/) {

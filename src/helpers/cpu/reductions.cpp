@@ -14,6 +14,8 @@
 namespace sd::cpu {
 namespace {
 
+constexpr Declined kNoRoutine{"no vector code for this type"};
+
 // Long axes are reduced in parts, which keeps sums accurate and lets each thread read the rows that it wrote. The
 // number of parts follows from the shape alone, so that results do not depend on the threads.
 int64_t partsFor(const AxisSplit& split) {
@@ -33,23 +35,25 @@ struct Pass {
   AxisSplit split;
   int64_t parts;
   ReductionRoutines routines;
-  float scale;
+  double scale;
+  int64_t bytes;
   int threads;
 
-  void run(const float* from, float* to) const {
+  void run(const std::byte* from, std::byte* to) const {
     const auto [outer, length, inner] = split;
     if (inner == 1 && parts == 1) {
       return parallelRanges(outer, ceilDiv(kCheapGrain, length), threads, [&](int64_t begin, int64_t end, int) {
-        routines.rows(from + begin * length, end - begin, length, scale, to + begin);
+        routines.rows(from + begin * length * bytes, end - begin, length, scale, to + begin * bytes);
       });
     }
     forColumnRanges(outer * parts, length / parts, inner, kCheapGrain, threads,
                     [&](int64_t task, int64_t column, int64_t columns) {
                       const int64_t first = length / parts * (task % parts) + std::min(task % parts, length % parts);
                       const int64_t count = length / parts + (task % parts < length % parts ? 1 : 0);
-                      const float* source = from + (task / parts * length + first) * inner + column;
-                      if (inner == 1) return routines.rows(source, 1, count, scale, to + task);
-                      routines.columns(source, columns, count, inner, scale, to + task * inner + column);
+                      const std::byte* source = from + ((task / parts * length + first) * inner + column) * bytes;
+                      std::byte* target = to + (task * inner + column) * bytes;
+                      if (inner == 1) return routines.rows(source, 1, count, scale, target);
+                      routines.columns(source, columns, count, inner, scale, target);
                     });
   }
 };
@@ -71,23 +75,34 @@ AxisSplit requireOrder(BindContext& context, const ops::ReduceProblem& problem, 
 
 enum class Finish { None, Mean, Root };
 
+template <typename T>
+void takeRoots(T* values, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) values[i] = std::sqrt(values[i]);
+}
+
 Binding bindReduction(BindContext& context, Fold fold, Finish finish) {
-  if (context.input(0).dtype != DataType::FLOAT32) return Declined{"the type is not f32"};
+  const DataType type = context.input(0).dtype;
+  const ReductionRoutines routines = reductionRoutines(context.isa(), fold, type);
+  if (routines.rows == nullptr || (finish != Finish::None && !isFloating(type))) return kNoRoutine;
   const auto problem = ops::ReduceProblem::from(context.call());
   const AxisSplit split = requireOrder(context, problem, orderWithAdjacent(context.input(0), problem.axes));
 
-  const int64_t parts = partsFor(split);
+  // A row of bools is seldom read to its end.
+  const int64_t parts = type == DataType::BOOL && split.inner == 1 ? 1 : partsFor(split);
   const int64_t results = split.outer * split.inner;
-  const float scale = finish == Finish::Mean ? 1 / static_cast<float>(split.length) : 1;
-  const Pass first{split, parts, reductionRoutines(context.isa(), fold), parts > 1 ? 1 : scale, context.threads()};
-  const Pass second{
-      {split.outer, parts, split.inner}, 1, reductionRoutines(context.isa(), merging(fold)), scale, context.threads()};
+  const double scale = finish == Finish::Mean ? 1 / static_cast<double>(split.length) : 1;
+  const Pass first{split, parts, routines, parts > 1 ? 1 : scale, sizeOf(type), context.threads()};
+  const Pass second{{split.outer, parts, split.inner},
+                    1,
+                    reductionRoutines(context.isa(), merging(fold), type),
+                    scale,
+                    sizeOf(type),
+                    context.threads()};
   const auto run = [=](const RunContext& arrays) {
-    auto* result = arrays.output<float>();
-    auto* partial = reinterpret_cast<float*>(arrays.scratch);
-    first.run(arrays.input<float>(0), parts > 1 ? partial : result);
-    if (parts > 1) second.run(partial, result);
-    for (int64_t i = 0; finish == Finish::Root && i < results; ++i) result[i] = std::sqrt(result[i]);
+    first.run(arrays.inputs[0], parts > 1 ? arrays.scratch : arrays.outputs[0]);
+    if (parts > 1) second.run(arrays.scratch, arrays.outputs[0]);
+    if (finish != Finish::Root) return;
+    type == DataType::DOUBLE ? takeRoots(arrays.output<double>(), results) : takeRoots(arrays.output<float>(), results);
   };
   return Kernel{.name = "cpu/reduce",
                 .run = run,
@@ -101,28 +116,28 @@ Binding reduction(BindContext& context) {
 }
 
 Binding bindSearch(BindContext& context) {
-  if (context.input(0).dtype != DataType::FLOAT32 || context.output().dtype != DataType::INT64) {
-    return Declined{"the types are not f32 and i64"};
-  }
   const ops::OpCall& call = context.call();
+  const SearchRoutines routines = searchRoutines(context.isa(), call.input(0).dtype, &call.def == &ops::argmax::kDef,
+                                                 ops::ReduceArgs::from(call.args).lastIndex);
+  if (routines.rows == nullptr || context.output().dtype != DataType::INT64) return kNoRoutine;
   const auto problem = ops::ReduceProblem::from(call);
   // Several axes count in c order, whatever their order in memory.
   const auto order = std::has_single_bit(problem.axes) ? orderWithAdjacent : orderWithInnermost;
   const AxisSplit split = requireOrder(context, problem, order(context.input(0), problem.axes));
   if (split.inner > 1 && split.length > INT32_MAX) return Declined{"the axis is too long"};
-  const SearchRoutines routines =
-      searchRoutines(context.isa(), &call.def == &ops::argmax::kDef, ops::ReduceArgs::from(call.args).lastIndex);
-  const auto run = [split, routines, threads = context.threads()](const RunContext& arrays) {
+  const auto run = [split, routines, bytes = sizeOf(call.input(0).dtype),
+                    threads = context.threads()](const RunContext& arrays) {
     const auto [outer, length, inner] = split;
-    const auto* from = arrays.input<float>(0);
+    const std::byte* from = arrays.inputs[0];
     auto* to = arrays.output<int64_t>();
     if (inner == 1) {
       return parallelRanges(outer, ceilDiv(kCheapGrain, length), threads, [&](int64_t begin, int64_t end, int) {
-        routines.rows(from + begin * length, end - begin, length, to + begin);
+        routines.rows(from + begin * length * bytes, end - begin, length, to + begin);
       });
     }
     forColumnRanges(outer, length, inner, kCheapGrain, threads, [&](int64_t matrix, int64_t column, int64_t columns) {
-      routines.columns(from + matrix * length * inner + column, columns, length, inner, to + matrix * inner + column);
+      routines.columns(from + (matrix * length * inner + column) * bytes, columns, length, inner,
+                       to + matrix * inner + column);
     });
   };
   return Kernel{.name = "cpu/search", .run = run, .flops = context.input(0).length()};

@@ -12,9 +12,9 @@ Kernel bindCast(const TensorDesc& from, const TensorDesc& to, const ops::KernelO
   return *ops::bindKernel({ops::cast::kDef, args, {&input, 1}}, {&to, 1}, options);
 }
 
-}  // namespace
-
-Binding bindWidened(BindContext& context, DataType wide, Binding (*bind)(BindContext&)) {
+// Casts the arrays that `widens` picks, by position and type. The output comes after the inputs.
+Binding bindThroughCasts(BindContext& context, DataType wide, FunctionRef<bool(size_t, DataType)> widens,
+                         Binding (*bind)(BindContext&)) {
   const ops::OpCall& call = context.call();
   const size_t count = call.inputs.size();
   // The inputs, and then the output.
@@ -28,7 +28,7 @@ Binding bindWidened(BindContext& context, DataType wide, Binding (*bind)(BindCon
     if (i < count && !call.has(i)) continue;
     const TensorDesc& narrow = i < count ? call.input(i) : context.output();
     descs[i] = narrow;
-    if (narrow.dtype == wide || isFloating(narrow.dtype) != isFloating(call.input(0).dtype)) continue;
+    if (narrow.dtype == wide || !widens(i, narrow.dtype)) continue;
     descs[i] = TensorDesc::dense({wide, narrow.shape}, narrow.memoryOrder());
     casts[i] =
         i < count ? bindCast(narrow, descs[i], context.options()) : bindCast(descs[i], narrow, context.options());
@@ -57,6 +57,20 @@ Binding bindWidened(BindContext& context, DataType wide, Binding (*bind)(BindCon
     if (casts.back().run) casts.back().run({&result, run.outputs, scratch});
   };
   return kernel;
+}
+
+}  // namespace
+
+Binding bindWidened(BindContext& context, DataType wide, Binding (*bind)(BindContext&)) {
+  const bool widensFloats = isFloating(context.input(0).dtype);
+  return bindThroughCasts(context, wide, [&](size_t, DataType type) { return isFloating(type) == widensFloats; }, bind);
+}
+
+Binding bindWithWideIndices(BindContext& context, Binding (*bind)(BindContext&)) {
+  // Past 2^63, an unsigned index would become one that counts from the end.
+  if (context.input(1).dtype == DataType::UINT64) return Declined{"the indices are u64"};
+  if (context.input(1).dtype == DataType::INT64) return bind(context);
+  return bindThroughCasts(context, DataType::INT64, [](size_t i, DataType) { return i == 1; }, bind);
 }
 
 }  // namespace sd::cpu

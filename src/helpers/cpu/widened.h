@@ -9,6 +9,9 @@ namespace sd::cpu {
 /// are.
 Binding bindWidened(BindContext& context, DataType wide, Binding (*bind)(BindContext&));
 
+/// The same for an op whose input 1 holds indices, which `bind` then sees as i64.
+Binding bindWithWideIndices(BindContext& context, Binding (*bind)(BindContext&));
+
 /// kBind, extended to f16 and bf16 by way of f32.
 template <Binding (*kBind)(BindContext&)>
 Binding withHalves(BindContext& context) {

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 #include <numeric>
+#include <utility>
 
 #include "array/function_ref.h"
 #include "array/ndarray_factory.h"
@@ -19,42 +20,60 @@ using Integers = std::vector<int64_t>;
 
 NDArray vectorOf(const Integers& values) { return NDArrayFactory::create<int64_t>('c', {std::ssize(values)}, values); }
 
-// Masks are often sparse, so this looks at eight bools at a time.
-Integers placesOfTrue(const NDArray& mask) {
-  Integers places;
-  const int64_t length = mask.lengthOf();
-  int64_t first = 0;
-  for (; first + 8 <= length; first += 8) {
-    uint64_t word = 0;
-    std::memcpy(&word, mask.buffer() + first, sizeof word);
-    while (word != 0) {
-      const int byte = std::countr_zero(word) / 8;
-      places.push_back(first + byte);
-      word &= ~(uint64_t{0xff} << (8 * byte));
+// Writes where the bools are true, and gives the end of that. It may write one place more.
+int64_t* findTrue(const std::byte* mask, int64_t length, int64_t* places) {
+  for (int64_t first = 0; first < length; first += 8) {
+    const int64_t count = std::min<int64_t>(8, length - first);
+    // Masks are often sparse, and otherwise hard to predict.
+    uint64_t word = 1;
+    if (count == 8) std::memcpy(&word, mask + first, sizeof word);
+    for (int64_t i = first; word != 0 && i < first + count; ++i) {
+      *places = i;
+      places += mask[i] != std::byte{0} ? 1 : 0;
     }
   }
-  for (; first < length; ++first) {
-    if (mask.buffer()[first] != std::byte{0}) places.push_back(first);
-  }
   return places;
+}
+
+int64_t countTrue(const NDArray& mask) {
+  constexpr uint64_t kLow = 0x7f7f7f7f7f7f7f7f;
+  const std::byte* bytes = mask.buffer();
+  const int64_t length = mask.lengthOf();
+  int64_t count = 0;
+  int64_t i = 0;
+  for (; i + 8 <= length; i += 8) {
+    uint64_t word = 0;
+    std::memcpy(&word, bytes + i, sizeof word);
+    const uint64_t ones = ((((word & kLow) + kLow) | word) & ~kLow) >> 7;
+    count += static_cast<int64_t>(ones * 0x0101010101010101 >> 56);
+  }
+  return count + std::count_if(bytes + i, bytes + length, [](std::byte value) { return value != std::byte{0}; });
+}
+
+// One row for each axis of a dense mask.
+NDArray placesOfTrue(const NDArray& mask) {
+  const int rank = mask.rankOf();
+  const int64_t count = countTrue(mask);
+  const NDArray memory = NDArray::allocate({DataType::INT64, {rank * count + 1}});
+  const NDArray result = memory.view(TensorDesc::dense({DataType::INT64, {rank, count}}));
+  if (result.isEmpty()) return result;
+  const int64_t width = mask.shape().back();
+  int64_t* const lastRow = memory.bufferAsT<int64_t>() + (rank - 1) * count;
+  int64_t* next = lastRow;
+  Shape position(rank - 1);
+  for (const std::byte* row = mask.buffer(); next < lastRow + count; row += width) {
+    int64_t* const first = std::exchange(next, findTrue(row, width, next));
+    for (int axis = 0; axis < rank - 1; ++axis)
+      std::fill_n(first - (rank - 1 - axis) * count, next - first, position[axis]);
+    for (int axis = rank - 1; axis-- > 0 && ++position[axis] == mask.shape()[axis];) position[axis] = 0;
+  }
+  return result;
 }
 
 Arrays nonZero(const OpCall& call, const KernelOptions& options) {
   const NDArray& x = call.value(0);
   const OpArgs toBool{.iArgs = {static_cast<int64_t>(DataType::BOOL)}};
-  Integers places =
-      placesOfTrue(x.dataType() == DataType::BOOL ? x : cast().evaluate({&x}, toBool, options)[0].contiguous());
-  const NDArray result = NDArray::allocate({DataType::INT64, {x.rankOf(), std::ssize(places)}});
-  for (int axis = x.rankOf(); axis-- > 1;) {
-    int64_t* row = result.bufferAsT<int64_t>() + axis * places.size();
-    const int64_t size = x.shape()[axis];
-    for (int64_t& place : places) {
-      *row++ = place % size;
-      place /= size;
-    }
-  }
-  if (x.rankOf() > 0) std::ranges::copy(places, result.bufferAsT<int64_t>());
-  return {result};
+  return {placesOfTrue(x.dataType() == DataType::BOOL ? x : cast().evaluate({&x}, toBool, options)[0].contiguous())};
 }
 
 // Input 0 with the axis that integer argument 0 names, or else flattened.
@@ -68,7 +87,8 @@ Arrays keepSlices(const OpCall& call, const KernelOptions& options) {
   if (inputOfType(call, 1, DataType::BOOL).rank() != 1)
     throw badShape("the condition must be a vector, not {}", call.input(1));
   const auto [x, axis] = withAxis(call);
-  const NDArray places = vectorOf(placesOfTrue(call.value(1)));
+  const NDArray row = placesOfTrue(call.value(1));
+  const NDArray places = row.reshape({row.lengthOf()});
   return gather().evaluate({&x, &places}, {.iArgs = {axis}}, options);
 }
 
@@ -78,21 +98,88 @@ bool comesBefore(const T& a, const T& b) {
   return a < b;
 }
 
-// `isLess` compares two slices by their positions.
-Arrays findDistinct(const OpCall& call, const KernelOptions& options, FunctionRef<bool(int64_t, int64_t)> isLess) {
-  const auto [x, axis] = withAxis(call);
-  Integers order(x.shape()[axis]);
+using Groups = std::vector<std::span<const int64_t>>;
+
+// Cuts positions in rising order into runs of equal slices. isNew(i) tells the i-th from the one before it.
+Groups groupsOf(const Integers& order, FunctionRef<bool(size_t)> isNew) {
+  Groups groups;
+  for (size_t first = 0, i = 1; i <= order.size(); ++i) {
+    if (i < order.size() && !isNew(i)) continue;
+    groups.emplace_back(&order[first], i - first);
+    first = i;
+  }
+  return groups;
+}
+
+template <typename T>
+Groups sortSlices(const std::vector<T>& values, int64_t width, Integers& order) {
+  const auto isLess = [all = std::span(values), width](int64_t a, int64_t b) {
+    return std::ranges::lexicographical_compare(all.subspan(a * width, width), all.subspan(b * width, width),
+                                                comesBefore<T>);
+  };
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, isLess);
-  std::vector<std::span<const int64_t>> groups;
-  for (auto first = order.begin(); first != order.end();) {
-    const auto end = std::find_if(first + 1, order.end(), [&](int64_t slice) { return isLess(*first, slice); });
-    groups.emplace_back(first, end);
-    first = end;
+  return groupsOf(order, [&](size_t i) { return isLess(order[i - 1], order[i]); });
+}
+
+// A number whose order is that of comesBefore().
+template <typename T>
+uint64_t keyOf(T value) {
+  constexpr uint64_t kSign = uint64_t{1} << 63;
+  if constexpr (std::is_integral_v<T>) return static_cast<uint64_t>(value) ^ (std::is_signed_v<T> ? kSign : 0);
+  if (std::isnan(value)) return UINT64_MAX;
+  const auto size = std::bit_cast<uint64_t>(std::abs(static_cast<double>(value)));
+  return std::less()(value, T{0}) ? kSign - size : kSign + size;
+}
+
+// A radix sort, over just the bits in which the numbers differ.
+template <typename T>
+Groups sortNumbers(const std::vector<T>& values, Integers& order) {
+  constexpr int kDigitBits = 11;
+  struct Item {
+    uint64_t key;
+    int64_t position;
+  };
+  std::vector<Item> items(values.size());
+  std::vector<Item> spare(values.size());
+  for (int64_t i = 0; i < std::ssize(items); ++i) items[i] = {keyOf(values[i]), i};
+  const uint64_t lowest = std::ranges::min(items, {}, &Item::key).key;
+  uint64_t used = 0;
+  for (Item& item : items) used |= item.key -= lowest;
+  for (int shift = std::countr_zero(used); shift < 64 && used >> shift != 0; shift += kDigitBits) {
+    const auto digit = [&](const Item& item) { return (item.key >> shift) % (1U << kDigitBits); };
+    Integers starts(1U << kDigitBits);
+    for (const Item& item : items) ++starts[digit(item)];
+    std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), int64_t{0});
+    for (const Item& item : items) spare[starts[digit(item)]++] = item;
+    items.swap(spare);
+  }
+  std::ranges::transform(items, order.begin(), &Item::position);
+  return groupsOf(order, [&](size_t i) { return items[i - 1].key != items[i].key; });
+}
+
+Arrays unique(const OpCall& call, const KernelOptions& options) {
+  // Fewer are sooner compared than counted.
+  constexpr int64_t kLongList = 512;
+  const auto [x, axis] = withAxis(call);
+  const NDArray slices = withAxesLast(x, ~(uint32_t{1} << axis));
+  const int64_t width = x.lengthOf() / std::max<int64_t>(x.shape()[axis], 1);
+  Integers order(x.shape()[axis]);
+  Groups groups;
+  if (x.dataType() == DataType::UTF8) {
+    groups = sortSlices(slices.toStrings(), width, order);
+  } else {
+    visitWideType(isNarrow(x.dataType()) ? DataType::DOUBLE : x.dataType(), [&]<typename T>(T) {
+      const std::vector<T> values = valuesOf<T>(slices);
+      groups =
+          width == 1 && std::ssize(values) >= kLongList ? sortNumbers(values, order) : sortSlices(values, width, order);
+    });
   }
   if (!call.args.b(0, true)) std::ranges::sort(groups, {}, [](const auto& group) { return group[0]; });
   Integers firsts;
   Integers counts;
+  firsts.reserve(groups.size());
+  counts.reserve(groups.size());
   Integers inverse(order.size());
   for (const auto& group : groups) {
     for (const int64_t slice : group) inverse[slice] = std::ssize(firsts);
@@ -101,27 +188,6 @@ Arrays findDistinct(const OpCall& call, const KernelOptions& options, FunctionRe
   }
   const NDArray places = vectorOf(firsts);
   return {gather().evaluate({&x, &places}, {.iArgs = {axis}}, options)[0], places, vectorOf(inverse), vectorOf(counts)};
-}
-
-Arrays unique(const OpCall& call, const KernelOptions& options) {
-  const auto [x, axis] = withAxis(call);
-  const NDArray slices = withAxesLast(x, ~(uint32_t{1} << axis));
-  const int64_t width = x.lengthOf() / std::max<int64_t>(x.shape()[axis], 1);
-  Arrays results;
-  const auto run = [&]<typename T>(const std::vector<T>& values) {
-    results = findDistinct(call, options, [&](int64_t a, int64_t b) {
-      const std::span all(values);
-      return std::ranges::lexicographical_compare(all.subspan(a * width, width), all.subspan(b * width, width),
-                                                  comesBefore<T>);
-    });
-  };
-  if (x.dataType() == DataType::UTF8) {
-    run(slices.toStrings());
-  } else {
-    visitWideType(isNarrow(x.dataType()) ? DataType::DOUBLE : x.dataType(),
-                  [&]<typename T>(T) { run(valuesOf<T>(slices)); });
-  }
-  return results;
 }
 
 }  // namespace

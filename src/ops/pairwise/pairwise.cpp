@@ -121,6 +121,12 @@ const OpDef multiply::kDef = define("multiply", "x, y: x y", kWrapping<std::mult
 const OpDef divide::kDef = define("divide", "x, y: x / y; integers truncate", kQuotient);
 const OpDef floormod::kDef = define("floormod", "x, y: the remainder, with y's sign", kFlooredRemainder);
 const OpDef fmod::kDef = define("fmod", "x, y: the remainder, with x's sign", kRemainder);
+const OpDef tf_atan2::kDef = define(
+    "tf_atan2", "x, y: the angle whose tangent is x / y", [](auto x, auto y) { return std::atan2(x, y); },
+    [](const OpCall& call) {
+      floatInput(call, 0);
+      return inferArithmetic(call);
+    });
 const OpDef maximum::kDef =
     define("maximum", "x, y: the larger", [](auto x, auto y) { return x > y || std::isnan(x) ? x : y; });
 const OpDef minimum::kDef =

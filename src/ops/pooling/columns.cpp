@@ -56,8 +56,8 @@ const OpDef im2col::kDef{
         [](const OpCall& call) {
           const auto [depth, height, width] = columnWindow(call);
           const TensorDesc& x = call.input(0);
-          return TensorTypes{
-              {x.dtype, {x.shape[0], x.shape[1], height.kernel, width.kernel, height.output, width.output}}};
+          const Shape shape{x.shape[0], x.shape[1], height.kernel, width.kernel, height.output, width.output};
+          return TensorTypes{{x.dtype, shape}};
         },
     .reference =
         [](const OpCall& call, const ReferenceArrays& arrays) {

@@ -58,11 +58,6 @@ constexpr OpDef activation(std::string_view name, std::string_view summary) {
   });
 }
 
-std::array<double, 2> limitArguments(const OpDef& op, const OpArgs& args) {
-  if (&op == &clipbyvalue::kDef) return {args.t(0, -kInfinity), args.t(1, kInfinity)};
-  return {args.t(0, 0), &op == &relu6::kDef ? 6 : kInfinity};
-}
-
 TensorTypes inferClip(const OpCall& call) {
   for (const size_t i : {1, 2}) {
     if (call.has(i)) checkOneElement(call, i);
@@ -102,6 +97,11 @@ OpArgs CastArgs::encode(DataType type) const {
   if (rounding != Rounding::Up) args.iArgs.push_back(static_cast<int64_t>(rounding));
   if (!saturate) args.bArgs = {false};
   return args;
+}
+
+std::array<double, 2> limitArguments(const OpDef& op, const OpArgs& args) {
+  if (&op == &clipbyvalue::kDef) return {args.t(0, -kInfinity), args.t(1, kInfinity)};
+  return {args.t(0, 0), &op == &relu6::kDef ? 6 : kInfinity};
 }
 
 std::optional<Activation> asActivation(const OpDef& op, const OpArgs& args) {
@@ -154,6 +154,8 @@ const OpDef cosh::kDef = onFloats("cosh", "x: the hyperbolic cosine", [](double 
 const OpDef asinh::kDef = onFloats("asinh", "x: the inverse of sinh", [](double x) { return std::asinh(x); });
 const OpDef acosh::kDef = onFloats("acosh", "x: the inverse of cosh", [](double x) { return std::acosh(x); });
 const OpDef atanh::kDef = onFloats("atanh", "x: the inverse of tanh", [](double x) { return std::atanh(x); });
+const OpDef log1p::kDef = onFloats("log1p", "x: log(1 + x)", [](double x) { return std::log1p(x); });
+const OpDef expm1::kDef = onFloats("expm1", "x: exp(x) - 1", [](double x) { return std::expm1(x); });
 const OpDef softplus::kDef = onFloats("softplus", "x: log(1 + exp(x))",
                                       [](double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); });
 const OpDef elu::kDef = define("elu", "x: alpha (exp(x) - 1) below zero. T: alpha = 1", inferFloats,
@@ -182,6 +184,8 @@ const OpDef isnan::kDef = withElementUse(
 const OpDef isinf::kDef =
     withElementUse(ElementUse::Narrow,
                    onFloats("isinf", "x: whether x is infinite", [](double x) { return std::isinf(x); }, inferTest));
+const OpDef isfinite::kDef = onFloats(
+    "isfinite", "x: whether it is neither infinite nor NaN", [](double x) { return std::isfinite(x); }, inferTest);
 const OpDef cast::kDef = withElementUse(
     ElementUse::Any,
     define(

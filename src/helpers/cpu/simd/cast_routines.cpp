@@ -14,7 +14,7 @@ namespace {
 using enum DataType;
 
 // Without the instruction, Highway's conversions of f16 don't keep infinities and NaN.
-constexpr bool kHasHalves = HWY_TARGET <= HWY_AVX2 || HWY_TARGET == HWY_NEON;
+constexpr bool kHasHalves = HWY_TARGET <= HWY_AVX2 || HWY_TARGET_IS_NEON;
 
 // Follows convertElement().
 template <typename To, typename V>
@@ -27,6 +27,12 @@ HWY_INLINE auto convert(V x) {
     if constexpr (sizeof(To) == 8) return hn::PromoteTo(d, number);
     if constexpr (sizeof(To) == 4) return hn::ConvertTo(d, number);
     if constexpr (sizeof(To) < 4) return hn::DemoteTo(d, hn::ConvertTo(words, number));
+  } else if constexpr (std::is_same_v<From, double> && std::is_integral_v<To>) {
+    const V number = hn::IfThenZeroElse(hn::IsNaN(x), x);
+    if constexpr (sizeof(To) == 8) return hn::ConvertTo(d, number);
+    if constexpr (sizeof(To) == 4) return hn::DemoteTo(d, number);
+  } else if constexpr (std::is_same_v<From, int64_t> && std::is_same_v<To, double>) {
+    return hn::ConvertTo(d, x);
   } else if constexpr (std::is_integral_v<From> && sizeof(From) <= 4 && std::is_same_v<To, float>) {
     if constexpr (sizeof(From) == 4) return hn::ConvertTo(d, x);
     if constexpr (sizeof(From) < 4) return hn::ConvertTo(d, hn::PromoteTo(words, x));
@@ -120,6 +126,18 @@ BlockRoutine* chooseCast(DataType from, DataType to) {
   if (from == INT64 && to == BOOL) return toBools<uint64_t>();
   if (from == BOOL && to == INT64) return fromBools<uint64_t>();
   if (from == BOOL && to == INT32) return fromBools<uint32_t>();
+  if (from == INT32 && to == BOOL) return toBools<uint32_t>();
+  if (from == UINT8 && to == BOOL) return toBools<uint8_t>();
+  if (from == DOUBLE && to == BOOL) return toBools<double>();
+  if (from == DOUBLE && to == INT32) return converting<double, int32_t>();
+  if (from == DOUBLE && to == INT64) return converting<double, int64_t>();
+  if (from == INT32 && to == DOUBLE) return converting<int32_t, double>();
+  if (from == DOUBLE && to == HALF) return kHasHalves ? converting<double, hwy::float16_t>() : nullptr;
+  if (from == INT32 && to == HALF && kHasHalves) {
+    // Every integer that a half can come near is exact as a float.
+    return mapping<int32_t, int32_t>([](auto x) HWY_ATTR { return convert<hwy::float16_t>(convert<float>(x)); });
+  }
+  if (from == INT64 && to == DOUBLE) return converting<int64_t, double>();
   return nullptr;
 }
 

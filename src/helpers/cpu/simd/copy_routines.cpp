@@ -36,12 +36,39 @@ void copyRows(const BlockLayout& layout, const BlockArrays& arrays, int64_t rows
 }
 
 template <typename T>
+HWY_INLINE void copyEach(std::byte* to, int64_t toStep, const std::byte* from, int64_t fromStep, int64_t count) {
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < count; ++i, to += toStep, from += fromStep) std::memcpy(to, from, sizeof(T));
+}
+
+template <typename T>
 void copyElements(const BlockLayout& layout, const BlockArrays& arrays, int64_t rows, int64_t columns) {
-  const BlockLayout steps = layout;
   forRows<2>(layout, arrays, rows, [&](std::byte* const* row) HWY_ATTR {
-    for (int64_t i = 0; i < columns; ++i) {
-      std::memcpy(row[0] + i * steps.columnSteps[0], row[1] + i * steps.columnSteps[1], sizeof(T));
+    copyEach<T>(row[0], layout.columnSteps[0], row[1], layout.columnSteps[1], columns);
+  });
+}
+
+// Into contiguous rows, from rows that run backwards or that take every other element.
+template <typename T, int kStep>
+void copyStepping(const BlockLayout& layout, const BlockArrays& arrays, int64_t rows, int64_t columns) {
+  const hn::ScalableTag<T> d;
+  constexpr int64_t kCount = hn::MaxLanes(d);
+  forRows<2>(layout, arrays, rows, [&](std::byte* const* row) HWY_ATTR {
+    T* to = as<T>(row[0]);
+    T* from = as<T>(row[1]);
+    int64_t i = 0;
+    // The gap after the last element may not be there to read.
+    for (; i + kCount < columns; i += kCount) {
+      hn::Vec<decltype(d)> taken;
+      hn::Vec<decltype(d)> skipped;
+      // A caller that works between short copies would otherwise leave memory idle.
+      for (int line = 0; line < kStep; ++line) __builtin_prefetch(from + 2 * i + (4096 + 64 * line) / sizeof(T));
+      if constexpr (kStep == 2) hn::LoadInterleaved2(d, from + 2 * i, taken, skipped);
+      if constexpr (kStep == -1) taken = hn::Reverse(d, hn::LoadU(d, from - i - (kCount - 1)));
+      hn::StoreU(taken, d, to + i);
     }
+    copyEach<T>(row[0] + i * sizeof(T), sizeof(T), row[1] + i * kStep * int64_t{sizeof(T)}, kStep * int64_t{sizeof(T)},
+                columns - i);
   });
 }
 
@@ -140,8 +167,12 @@ BlockRoutine* chooseForSize(const BlockLayout& layout) {
   constexpr int64_t kBytes = sizeof(T);
   const int64_t toStep = layout.columnSteps[0];
   const int64_t fromStep = layout.columnSteps[1];
-  if (layout.depth == 1)
-    return toStep == kBytes && (fromStep == kBytes || fromStep == 0) ? copyRows<T> : copyElements<T>;
+  if (layout.depth == 1) {
+    if (toStep != kBytes) return copyElements<T>;
+    if (fromStep == kBytes || fromStep == 0) return copyRows<T>;
+    return fromStep == -kBytes ? copyStepping<T, -1> : fromStep == 2 * kBytes ? copyStepping<T, 2> : copyElements<T>;
+  }
+  if (layout.depth == 2 && toStep == 2 * kBytes) return interleave<T, 2>;
   // Images and feature maps hold bytes or floats; other sizes are spared the compilation.
   if constexpr (kBytes == 1 || kBytes == 4) {
     constexpr BlockRoutine* kInterleave[] = {interleave<T, 2>, interleave<T, 3>, interleave<T, 4>};

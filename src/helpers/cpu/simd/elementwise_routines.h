@@ -14,6 +14,9 @@ enum class Pairwise {
   Multiply,
   Divide,
   Power,
+  Remainder,
+  FlooredRemainder,
+  Atan2,
   Maximum,
   Minimum,
   Prelu,
@@ -35,7 +38,7 @@ enum class Pairwise {
 };
 BlockRoutine* pairwiseRoutine(Isa isa, Pairwise function, DataType type);
 
-/// Activate and Elu read BlockLayout::activation.
+/// Activate reads BlockLayout::activation, and Elu takes its alpha as a second input.
 enum class Unary {
   Activate,
   Negate,
@@ -44,6 +47,7 @@ enum class Unary {
   Sign,
   IsNan,
   IsInf,
+  IsFinite,
   Not,
   Floor,
   Ceil,
@@ -52,7 +56,9 @@ enum class Unary {
   Rsqrt,
   Reciprocal,
   Exp,
+  Expm1,
   Log,
+  Log1p,
   Erf,
   Sin,
   Cos,
@@ -68,8 +74,7 @@ enum class Unary {
   Softplus,
   Elu,
 };
-/// For f32, but Not takes bools.
-BlockRoutine* unaryRoutine(Isa isa, Unary function);
+BlockRoutine* unaryRoutine(Isa isa, Unary function, DataType type);
 BlockRoutine* castRoutine(Isa isa, DataType from, DataType to);
 /// x, scale, zero point: from f32 to u8 or i8, or back.
 BlockRoutine* quantizingRoutine(Isa isa, DataType from, DataType to);

@@ -224,7 +224,7 @@ PackingRoutine* chooseForTypes(int64_t fromPack, int64_t toPack) {
 
 PackingRoutine* choosePacking(DataType from, DataType to, int64_t fromPack, int64_t toPack) {
   // Without the instruction, Highway's conversions of f16 don't keep infinities and NaN.
-#if HWY_TARGET <= HWY_AVX2 || HWY_TARGET == HWY_NEON
+#if HWY_TARGET <= HWY_AVX2 || HWY_TARGET_IS_NEON
   if (from == DataType::FLOAT32 && to == DataType::HALF) return chooseForTypes<float, hwy::float16_t>(fromPack, toPack);
   if (from == DataType::HALF && to == DataType::FLOAT32) return chooseForTypes<hwy::float16_t, float>(fromPack, toPack);
 #endif

@@ -8,31 +8,22 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include "helpers/cpu/simd/block-inl.h"
+#include "helpers/cpu/simd/power-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sd::cpu::HWY_NAMESPACE {
 namespace {
 using enum Pairwise;
 
-// Squares and cubes, which normalisations and GELUs use, skip the C library.
-HWY_INLINE Floats power(Floats x, Floats y) {
-  if (hn::AllTrue(kFloats, hn::Or(hn::Eq(y, splat(2)), hn::Eq(y, hn::Zero(kFloats))))) {
-    return hn::IfThenElse(hn::Eq(y, splat(2)), hn::Mul(x, x), splat(1));
-  }
-  if (hn::AllTrue(kFloats, hn::Eq(y, splat(3)))) return hn::Mul(x, hn::Mul(x, x));
-  float bases[kLanes];
-  float exponents[kLanes];
-  store(x, bases);
-  store(y, exponents);
-  for (int64_t i = 0; i < kLanes; ++i) {
-    const float base = bases[i];
-    // Which lanes share a vector must not change a result.
-    bases[i] = exponents[i] == 2   ? base * base
-               : exponents[i] == 3 ? base * (base * base)
-                                   : std::pow(base, exponents[i]);
-  }
-  return load(bases);
+// Zeros and infinities have rules of their own.
+template <typename V>
+HWY_INLINE V angleOf(V rise, V run) {
+  const hn::DFromV<V> d;
+  const V slope = hn::Div(rise, run);
+  const V turn =
+      hn::IfThenElseZero(hn::Lt(run, hn::Zero(d)), hn::CopySignToAbs(constantLike(run, std::numbers::pi), rise));
+  const auto isGood = hn::And(hn::Lt(hn::Abs(slope), constantLike(run, 1e18)), hn::IsFinite(run));
+  return orExactly(isGood, hn::CopySign(hn::Add(hn::Atan(d, slope), turn), rise), rise, run, ::atan2);
 }
 
 template <typename T>
@@ -63,36 +54,35 @@ template <typename T, typename Wrapping = T>
 BlockRoutine* chooseForOrdered(Pairwise function) {
   using V = hn::Vec<hn::ScalableTag<T>>;
   if constexpr (std::is_floating_point_v<T>) {
-    if (function == Divide) return mapping<T, T, T>([](V x, V y) HWY_ATTR { return hn::Div(x, y); });
-    if (function == Maximum) return mapping<T, T, T>([](V x, V y) HWY_ATTR { return larger(x, y); });
-    if (function == Minimum) return mapping<T, T, T>([](V x, V y) HWY_ATTR { return smaller(x, y); });
+    switch (function) {
+      case Divide: return mapping<T, T, T>([](V x, V y) HWY_ATTR { return hn::Div(x, y); });
+      case Maximum: return mapping<T, T, T>([](V x, V y) HWY_ATTR { return larger(x, y); });
+      case Minimum: return mapping<T, T, T>([](V x, V y) HWY_ATTR { return smaller(x, y); });
+      case Power: return mapping<T, T, T>([](V x, V y) HWY_ATTR { return power(x, y); });
+      case Atan2: return mapping<T, T, T>([](V x, V y) HWY_ATTR { return angleOf(x, y); });
+      case Prelu:
+        return mapping<T, T, T>([](V x, V y) HWY_ATTR { return hn::IfNegativeThenElse(x, hn::Mul(x, y), x); });
+      case MultiplyAdd: return mapping<T, T, T, T>([](V x, V y, V z) HWY_ATTR { return hn::MulAdd(x, y, z); });
+      default: break;
+    }
   } else {
+    if (function == Divide) return mapping<T, T, T>([](V x, V y) HWY_ATTR { return wholeQuotientOf(x, y); });
     if (function == Maximum) return mapping<T, T, T>([](V x, V y) HWY_ATTR { return hn::Max(x, y); });
     if (function == Minimum) return mapping<T, T, T>([](V x, V y) HWY_ATTR { return hn::Min(x, y); });
   }
   switch (function) {
+    case Remainder: return mapping<T, T, T>([](V x, V y) HWY_ATTR { return remainderOf(x, y); });
+    case FlooredRemainder: return mapping<T, T, T>([](V x, V y) HWY_ATTR { return flooredRemainderOf(x, y); });
+    case Clamp:
+      return mapping<T, T, T, T>([](V x, V low, V high) HWY_ATTR {
+        x = hn::IfThenElse(hn::Lt(x, low), low, x);
+        return hn::IfThenElse(hn::Gt(x, high), high, x);
+      });
     case Less: return mapping<T, T, T>([](V x, V y) HWY_ATTR { return asBools<T>(hn::Lt(x, y)); });
     case LessEqual: return mapping<T, T, T>([](V x, V y) HWY_ATTR { return asBools<T>(hn::Le(x, y)); });
     case Greater: return mapping<T, T, T>([](V x, V y) HWY_ATTR { return asBools<T>(hn::Gt(x, y)); });
     case GreaterEqual: return mapping<T, T, T>([](V x, V y) HWY_ATTR { return asBools<T>(hn::Ge(x, y)); });
     default: return chooseForNumbers<Wrapping>(function);
-  }
-}
-
-template <typename Function>
-BlockRoutine* onFloats(Function function) {
-  return mapping<float, float, float>(function);
-}
-
-BlockRoutine* chooseForFloats(Pairwise function) {
-  using V = Floats;
-  switch (function) {
-    case Power: return onFloats([](V x, V y) HWY_ATTR { return power(x, y); });
-    case Prelu: return onFloats([](V x, V y) HWY_ATTR { return hn::IfNegativeThenElse(x, hn::Mul(x, y), x); });
-    case Clamp: return mapping<float, float, float, float>([](V x, V y, V z) HWY_ATTR { return clamp(x, y, z); });
-    case MultiplyAdd:
-      return mapping<float, float, float, float>([](V x, V y, V z) HWY_ATTR { return hn::MulAdd(x, y, z); });
-    default: return chooseForOrdered<float>(function);
   }
 }
 
@@ -117,7 +107,7 @@ BlockRoutine* chooseForBools(Pairwise function) {
 
 BlockRoutine* choosePairwise(Pairwise function, DataType type) {
   switch (type) {
-    case DataType::FLOAT32: return chooseForFloats(function);
+    case DataType::FLOAT32: return chooseForOrdered<float>(function);
     case DataType::DOUBLE: return chooseForOrdered<double>(function);
     case DataType::INT32: return chooseForOrdered<int32_t, uint32_t>(function);
     case DataType::UINT32: return chooseForNumbers<uint32_t>(function);

@@ -2,22 +2,24 @@
 
 #include <cstdint>
 
+#include "array/data_type.h"
 #include "execution/cpu_features.h"
 
 namespace sd::cpu {
 
-/// How a run of floats becomes one. All pass NaN on.
+/// How a run of numbers becomes one. All pass NaN on.
 enum class Fold { Sum, AbsoluteSum, SquareSum, Product, Max, Min };
 /// The fold that joins partial results.
 constexpr Fold merging(Fold fold) { return fold < Fold::Product ? Fold::Sum : fold; }
 
 struct ReductionRoutines {
   /// to[r] = scale * fold(from[r * length] and the rest of that row).
-  void (*rows)(const float* from, int64_t rows, int64_t length, float scale, float* to);
+  void (*rows)(const void* from, int64_t rows, int64_t length, double scale, void* to);
   /// to[c] = scale * fold(from[c], from[c + stride] and so on, `length` in all).
-  void (*columns)(const float* from, int64_t columns, int64_t length, int64_t stride, float scale, float* to);
+  void (*columns)(const void* from, int64_t columns, int64_t length, int64_t stride, double scale, void* to);
 };
-ReductionRoutines reductionRoutines(Isa isa, Fold fold);
+/// Null routines if there are none for the type. Only floats take another scale than 1.
+ReductionRoutines reductionRoutines(Isa isa, Fold fold, DataType type);
 
 struct NormParameters {
   /// Rows like the others, or null.
