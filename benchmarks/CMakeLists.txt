@@ -11,6 +11,9 @@ target_link_libraries(spindle_training PRIVATE spindle)
 add_executable(spindle_generate generate.cpp)
 target_link_libraries(spindle_generate PRIVATE spindle)
 
+add_library(spindle_eager_loop MODULE eager_loop.c)
+target_link_libraries(spindle_eager_loop PRIVATE spindle::c)
+
 add_executable(spindle_packing EXCLUDE_FROM_ALL packing.cpp)
 target_link_libraries(spindle_packing PRIVATE spindle)
 
