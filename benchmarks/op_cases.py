@@ -260,7 +260,65 @@ def microsoft_cases() -> Iterator[Case]:
     yield from block_cases()
 
 
+def forest(trees: int, depth: int, rows: int, features: int) -> Case:
+    """Full trees, whose node n has the children 2n + 1 and 2n + 2."""
+    inner, size = 2**depth - 1, 2 ** (depth + 1) - 1
+    nodes, leaves = list(product(range(trees), range(size))), list(product(range(trees), range(inner, size)))
+    return Case(
+        "ai.onnx.ml.TreeEnsembleRegressor",
+        noise(rows, features),
+        n_targets=1,
+        nodes_treeids=[tree for tree, _ in nodes],
+        nodes_nodeids=[n for _, n in nodes],
+        nodes_featureids=whole(features, len(nodes)).tolist(),
+        nodes_values=noise(len(nodes)).tolist(),
+        nodes_modes=["BRANCH_LEQ" if n < inner else "LEAF" for _, n in nodes],
+        nodes_truenodeids=[2 * n + 1 if n < inner else 0 for _, n in nodes],
+        nodes_falsenodeids=[2 * n + 2 if n < inner else 0 for _, n in nodes],
+        target_treeids=[tree for tree, _ in leaves],
+        target_nodeids=[n for _, n in leaves],
+        target_ids=[0] * len(leaves),
+        target_weights=noise(len(leaves)).tolist(),
+    )
+
+
+def everyday_cases() -> Iterator[Case]:
+    maps, pixels, ids = noise(2, 48, 60, 70), whole(256, 1, 3, 360, 500, dtype="uint8"), whole(999, 60, 2000)
+    yield Case("Transpose", maps, perm=[0, 2, 3, 1])
+    yield Case("Transpose", pixels, perm=[0, 2, 3, 1])
+    yield Case("Slice", maps, i64([1, 0]), i64([60, 70]), i64([2, 3]), i64([2, 2]), constants=(1, 2, 3, 4))
+    yield Case("Pad", maps, i64([0, 0, 3, 3] * 2), constants=(1,), mode="reflect")
+    yield Case("Expand", maps[:, :, :1], i64(maps.shape), constants=(1,))
+    yield Case("DepthToSpace", maps, blocksize=2, mode="CRD")
+    yield Case("SpaceToDepth", maps, blocksize=2)
+    yield Case("Where", maps > 0, maps, f32(0))
+    yield Case("Pow", np.abs(maps), f32(1.7), constants=(1,))
+    yield Case("Add", pixels, pixels)
+    yield Case("Cast", pixels, to=7)
+    for op in ("Div", "Mod", "Equal", "Min"):
+        yield Case(op, ids, i64(37), constants=(1,))
+    for op in ("ReduceMean", "ReduceMax", "ReduceLogSumExp"):
+        yield Case(op, maps, i64([0, 2, 3]), constants=(1,))
+    yield Case("ReduceMax", pixels, i64([1]), constants=(1,))
+    yield Case("ArgMax", maps, axis=1)
+    yield Case("Hardmax", maps)
+    yield Case("LpNormalization", maps, axis=1)
+    yield Case("LRN", maps, size=5)
+    yield Case("OneHot", ids[0], i64(999), f32([0, 1]), constants=(1, 2))
+    yield Case("NonZero", maps > 1)
+    yield Case("TopK", ids, i64([10]), constants=(1,), outputs=(0, 1))
+    yield Case("Einsum", maps, maps, equation="bhid,bhjd->bhij")
+    yield Case("ConvTranspose", maps, noise(48, 24, 4, 4), constants=(1,), strides=[2, 2], pads=[1] * 4)
+    yield Case("MaxPool", maps, outputs=(0, 1), kernel_shape=[2, 2], strides=[2, 2])
+    yield Case("Resize", pixels, None, None, i64([1, 3, 720, 1000]), constants=(3,))
+    levels, filters = whole(256, 1, 48, 60, 70, dtype="uint8"), whole(256, 64, 48, 3, 3, dtype="uint8")
+    yield Case("ConvInteger", levels, filters, np.array(120, np.uint8), np.array(128, np.uint8), constants=(1, 3), pads=[1] * 4)
+    for rows in (1, 2000):
+        yield forest(200, 6, rows, 40)
+
+
 def timed_cases() -> Iterator[Case]:
+    yield from everyday_cases()
     for mode in ("nearest", "linear", "cubic"):
         yield Case("Resize", noise(1, 64, 80, 80), None, f32([1, 1, 2, 2]), constants=(2,), mode=mode)
     yield Case("Resize", noise(1, 3, 480, 640), None, None, i64([1, 3, 800, 1066]), constants=(3,), mode="linear")

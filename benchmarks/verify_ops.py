@@ -62,7 +62,8 @@ def check(case: Case, options: argparse.Namespace, folder: Path) -> bool:
     settings.intra_op_num_threads = options.threads
     session = onnxruntime.InferenceSession(model, settings, providers=["CPUExecutionProvider"])
     expected = session.run(None, feed)
-    label = f"{case.op} {case.attributes} {[None if x is None else x.shape for x in case.inputs]}"
+    settings_shown = {name: value for name, value in case.attributes.items() if len(str(value)) < 40}
+    label = f"{case.op} {settings_shown} {[None if x is None else f'{x.dtype}{list(x.shape)}' for x in case.inputs]}"
     peer_ms = median_ms(session, feed, 30) if options.time else 0
     del session  # or its threads would spin while Spindle runs
     common = [str(model), f"--threads={options.threads}", *(f"--input={name}={folder / name}.npy" for name in feed)]

@@ -1,6 +1,7 @@
 // Arrays, eager ops and a graph built in code, as docs/cpp.md shows them.
 #include <iostream>
 
+#include "array/along_dimensions.h"
 #include "array/ndarray_factory.h"
 #include "graph/model.h"
 #include "ops/declarable/ops.h"
@@ -9,7 +10,9 @@ int main() {  // NOLINT(bugprone-exception-escape): nothing here comes from outs
   auto x = sd::NDArrayFactory::create<float>('f', {2, 3});
   x.linspace(1.0);
   const sd::NDArray column = x.slice(1, 0, 1);
+  const sd::NDArray row = sd::tensorAlongDimension(x, 0, {1});
   std::cout << x << '\n' << column.e<float>(1, 0) << '\n';
+  std::cout << row << '\n';
 
   const sd::NDArray y = x.transpose();
   auto z = sd::NDArrayFactory::create<float>('c', {2, 2});

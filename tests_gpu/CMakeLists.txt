@@ -37,3 +37,9 @@ endfunction()
 add_gpu_test(LargeDevice gpu_tests SPINDLE_VULKAN_UNITS=48 *)
 add_gpu_test(SmallDevice gpu_tests "SPINDLE_VULKAN_UNITS=1;SPINDLE_VULKAN_MATRICES=1" DeviceKernels.*)
 add_gpu_test(FromC gpu_c_tests "LD_LIBRARY_PATH=${libraries}" *)
+
+# Here, because some of the manual's examples need a device.
+add_executable(manual_tests manual/manual_test.cpp manual/listing.c)
+target_link_libraries(manual_tests PRIVATE test_support spindle::c)
+add_dependencies(manual_tests spindle_cli spindle_vulkan)
+add_gpu_test(Manual manual_tests "" *)

@@ -59,6 +59,8 @@
           <version>3.5.4</version>
           <configuration>
             <argLine>${test.jvm} -XX:TieredStopAtLevel=1</argLine>
+            <!-- The manual's listings write files there. -->
+            <workingDirectory>${project.build.directory}</workingDirectory>
             <environmentVariables>
               <LC_ALL>C.UTF-8</LC_ALL>
               <SPARK_LOCAL_IP>127.0.0.1</SPARK_LOCAL_IP>

@@ -89,6 +89,19 @@ TEST(PairwiseKernels, MatchForOtherTypes) {
   }
 }
 
+TEST(PairwiseKernels, WrapShortIntegers) {
+  for (const DataType type : {UINT8, INT8, UINT16, INT16}) {
+    const NDArray x = random({3, 70}, INT32, -400, 400).cast(type);
+    for (const char* name : {"add", "subtract", "multiply", "divide", "floormod", "maximum", "minimum", "less"}) {
+      expectKernelsMatchReference(ops::opNamed(name), {x, random({70}, INT32, -3, 3).cast(type)}, {}, 0, kFast);
+    }
+    for (const char* name : {"abs", "reduce_sum", "reduce_max", "argmin"}) {
+      expectKernelsMatchReference(ops::opNamed(name), {x}, {.iArgs = {1}}, 0, "cpu/");
+    }
+    expectKernelsMatchReference(ops::cast::kDef, {x}, {.iArgs = {static_cast<int64_t>(INT64)}}, 0, kFast);
+  }
+}
+
 TEST(PairwiseKernels, CombineBitsAndSelectBools) {
   for (const char* name : {"bitwise_and", "bitwise_or", "bitwise_xor"}) {
     for (const DataType type : {INT32, INT64}) {

@@ -20,6 +20,10 @@ TEST(SamplingKernels, ResizeAlongAnyAxes) {
     expectKernelsMatchReference(ops::resize::kDef, {random(shape), absent(), absent(), wanted}, args.encode(), 1e-5,
                                 "cpu/resize");
   }
+  for (const DataType type : {DataType::UINT8, DataType::INT16}) {
+    expectKernelsMatchReference(ops::resize::kDef, {random({2, 5, 7}, type), absent(), absent(), array<int64_t>({3}, {2, 9, 33})},
+                                ops::ResizeArgs{}.encode(), 0, "cpu/resize");
+  }
 }
 
 TEST(SamplingKernels, GridsReachOutsideTheImage) {

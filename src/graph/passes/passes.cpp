@@ -23,6 +23,7 @@ void optimize(Rewriter& graph, Device device) {
            fuseConvolutionEpilogues,
            fuseWindowChains,
            storeHalves,
+           packForests,
            fuseElementwiseChains,
        }) {
     pass(graph);

@@ -41,6 +41,8 @@ void fuseConvolutionEpilogues(Rewriter& graph);
 void fuseWindowChains(Rewriter& graph);
 /// Keeps a value in bf16 where a layer in bf16 makes it and only such layers read it.
 void storeHalves(Rewriter& graph);
+/// Turns constant tables of decision trees into the form that the CPU's kernel walks.
+void packForests(Rewriter& graph);
 /// Joins the f32 elementwise nodes that are left into one pass over memory each.
 void fuseElementwiseChains(Rewriter& graph);
 

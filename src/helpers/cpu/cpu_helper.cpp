@@ -18,6 +18,7 @@ class CpuHelper final : public ops::Helper {
     addReductionKernels(table_);
     addDataMovementKernels(table_);
     addScatterKernels(table_);
+    addForestKernels(table_);
     addFourierKernels(table_);
     addIndexingKernels(table_);
     addRandomKernels(table_);

@@ -200,12 +200,12 @@ Binding bindBatchNorm(BindContext& context) {
 
 template <Pairwise kFunction>
 Binding pairwise(BindContext& context) {
-  return withHalves<+[](BindContext& wide) { return bindPairwise(wide, kFunction); }>(context);
+  return withNarrowTypes<+[](BindContext& wide) { return bindPairwise(wide, kFunction); }>(context);
 }
 
 template <Unary kFunction>
 Binding unary(BindContext& context) {
-  return withHalves<+[](BindContext& wide) { return bindUnary(wide, kFunction); }>(context);
+  return withNarrowTypes<+[](BindContext& wide) { return bindUnary(wide, kFunction); }>(context);
 }
 
 }  // namespace
@@ -268,16 +268,16 @@ void addElementwiseKernels(KernelTable& table) {
       {&ops::expm1::kDef, unary<Unary::Expm1>},
       {&ops::softplus::kDef, unary<Unary::Softplus>},
       {&ops::elu::kDef, unary<Unary::Elu>},
-      {&ops::clipbyvalue::kDef, withHalves<bindClip>},
-      {&ops::relu::kDef, withHalves<bindClip>},
-      {&ops::relu6::kDef, withHalves<bindClip>},
+      {&ops::clipbyvalue::kDef, withNarrowTypes<bindClip>},
+      {&ops::relu::kDef, withNarrowTypes<bindClip>},
+      {&ops::relu6::kDef, withNarrowTypes<bindClip>},
       {&ops::cast::kDef, bindCast},
       {&ops::cast_like::kDef, bindCast},
       {&ops::quantize_linear::kDef, bindQuantizing},
       {&ops::dequantize_linear::kDef, bindQuantizing},
       {&ops::map_levels::kDef, bindLevelTable},
       {&ops::combine_levels::kDef, bindLevelPair},
-      {&ops::batchnorm::kDef, withHalves<bindBatchNorm>},
+      {&ops::batchnorm::kDef, withNarrowTypes<bindBatchNorm>},
   });
   for (const ops::OpDef* op :
        {&ops::lrelu::kDef, &ops::sigmoid::kDef, &ops::tanh::kDef, &ops::swish::kDef, &ops::hard_sigmoid::kDef,

@@ -176,6 +176,6 @@ Binding bindDft(BindContext& context) {
 
 }  // namespace
 
-void addFourierKernels(KernelTable& table) { table[&ops::dft::kDef] = withHalves<bindDft>; }
+void addFourierKernels(KernelTable& table) { table[&ops::dft::kDef] = withNarrowTypes<bindDft>; }
 
 }  // namespace sd::cpu

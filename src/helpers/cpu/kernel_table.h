@@ -31,6 +31,7 @@ void addPoolingKernels(KernelTable& table);
 void addReductionKernels(KernelTable& table);
 void addDataMovementKernels(KernelTable& table);
 void addScatterKernels(KernelTable& table);
+void addForestKernels(KernelTable& table);
 void addFourierKernels(KernelTable& table);
 void addIndexingKernels(KernelTable& table);
 void addRandomKernels(KernelTable& table);

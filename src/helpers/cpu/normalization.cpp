@@ -155,10 +155,10 @@ Binding bindLayerNorm(BindContext& context) {
 }  // namespace
 
 void addNormalizationKernels(KernelTable& table) {
-  table.insert({{&ops::softmax::kDef, withHalves<bindSoftmax>},
-                {&ops::log_softmax::kDef, withHalves<bindSoftmax>},
-                {&ops::layer_norm::kDef, withHalves<bindLayerNorm>},
-                {&ops::rms_norm::kDef, withHalves<bindLayerNorm>}});
+  table.insert({{&ops::softmax::kDef, withNarrowTypes<bindSoftmax>},
+                {&ops::log_softmax::kDef, withNarrowTypes<bindSoftmax>},
+                {&ops::layer_norm::kDef, withNarrowTypes<bindLayerNorm>},
+                {&ops::rms_norm::kDef, withNarrowTypes<bindLayerNorm>}});
 }
 
 }  // namespace sd::cpu

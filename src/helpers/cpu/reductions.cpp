@@ -112,7 +112,7 @@ Binding bindReduction(BindContext& context, Fold fold, Finish finish) {
 
 template <Fold kFold, Finish kFinish = Finish::None>
 Binding reduction(BindContext& context) {
-  return withHalves<+[](BindContext& wide) { return bindReduction(wide, kFold, kFinish); }>(context);
+  return withNarrowTypes<+[](BindContext& wide) { return bindReduction(wide, kFold, kFinish); }>(context);
 }
 
 Binding bindSearch(BindContext& context) {
@@ -154,8 +154,8 @@ void addReductionKernels(KernelTable& table) {
                 {&ops::reduce_norm1::kDef, reduction<Fold::AbsoluteSum>},
                 {&ops::reduce_norm2::kDef, reduction<Fold::SquareSum, Finish::Root>},
                 {&ops::reduce_sqnorm::kDef, reduction<Fold::SquareSum>},
-                {&ops::argmax::kDef, withHalves<bindSearch>},
-                {&ops::argmin::kDef, withHalves<bindSearch>},
+                {&ops::argmax::kDef, withNarrowTypes<bindSearch>},
+                {&ops::argmin::kDef, withNarrowTypes<bindSearch>},
                 {&ops::global_avgpool::kDef, reduction<Fold::Sum, Finish::Mean>},
                 {&ops::global_maxpool::kDef, reduction<Fold::Max>}});
 }

@@ -123,6 +123,11 @@ class Resize {
 
 Binding bindResize(BindContext& context) {
   const TensorDesc& x = context.input(0);
+  // Floats hold every such value, and picking cells rounds nothing.
+  if (isInteger(x.dtype) && sizeOf(x.dtype) < 4 &&
+      ops::ResizeArgs::from(context.call().args).mode == ops::Interpolation::Nearest) {
+    return bindWidened(context, DataType::FLOAT32, bindResize);
+  }
   if (!suitsBlends(x) || x.rank() == 0) return kNotF32;
   if (ops::ResizeArgs::from(context.call().args).coordinates == ops::ResizeArgs::Coordinates::CropAndResize) {
     return Declined{"it crops"};
@@ -304,9 +309,9 @@ Binding bindRoiAlign(BindContext& context) {
 }  // namespace
 
 void addSamplingKernels(KernelTable& table) {
-  table.insert({{&ops::resize::kDef, withHalves<bindResize>},
-                {&ops::grid_sample::kDef, withHalves<bindGridSample>},
-                {&ops::roi_align::kDef, withHalves<bindRoiAlign>}});
+  table.insert({{&ops::resize::kDef, withNarrowTypes<bindResize>},
+                {&ops::grid_sample::kDef, withNarrowTypes<bindGridSample>},
+                {&ops::roi_align::kDef, withNarrowTypes<bindRoiAlign>}});
 }
 
 }  // namespace sd::cpu

@@ -29,7 +29,7 @@ Kernel scanKernel(const AxisSplit& split, const ops::CumulativeArgs& args, const
   constexpr bool kMultiplies = std::is_same_v<Combine, std::multiplies<>>;
   BlockRoutine* combine =
       pairwiseRoutine(context.isa(), kMultiplies ? Pairwise::Multiply : Pairwise::Add, dataTypeOf<T>());
-  const auto run = [split, args, combine, routines = sequenceRoutines(context.isa()),
+  const auto run = [=, routines = sequenceRoutines(context.isa()),
                     threads = context.threads()](const RunContext& arrays) {
     const auto scan = [&](int64_t matrix, int64_t column, int64_t columns) {
       const int64_t step = args.reverse ? -split.inner : split.inner;
@@ -79,7 +79,7 @@ Binding bindScan(BindContext& context) {
 }  // namespace
 
 void addScanKernels(KernelTable& table) {
-  table.insert({{&ops::cumsum::kDef, withHalves<bindScan>}, {&ops::cumprod::kDef, withHalves<bindScan>}});
+  table.insert({{&ops::cumsum::kDef, withNarrowTypes<bindScan>}, {&ops::cumprod::kDef, withNarrowTypes<bindScan>}});
 }
 
 }  // namespace sd::cpu

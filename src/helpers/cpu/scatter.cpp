@@ -72,7 +72,7 @@ struct Scatter {
       return sliceBytes == 4 ? &Scatter::replace<4> : sliceBytes == 8 ? &Scatter::replace<8> : &Scatter::replace<0>;
     }
     if (combine == nullptr) return nullptr;
-    if (problem.mode != ScatterMode::Add || problem.sliceLength > 1) return &Scatter::combineSlices;
+    if (problem.mode != ScatterMode::Add || problem.sliceLength > 1 || sliceBytes < 4) return &Scatter::combineSlices;
     if (type == DataType::FLOAT32) return &Scatter::addElements<float>;
     if (type == DataType::DOUBLE) return &Scatter::addElements<double>;
     return sliceBytes == 4 ? &Scatter::addElements<uint32_t> : &Scatter::addElements<uint64_t>;

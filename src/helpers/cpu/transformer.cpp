@@ -109,7 +109,7 @@ Binding bindLinearAttention(BindContext& context) {
 }  // namespace
 
 void addTransformerKernels(KernelTable& table) {
-  table.insert({{&ops::rotary_embedding::kDef, withHalves<bindRotary>},
+  table.insert({{&ops::rotary_embedding::kDef, withNarrowTypes<bindRotary>},
                 {&ops::additive_mask::kDef, bindAdditiveMask},
                 {&ops::linear_attention::kDef, bindLinearAttention}});
 }

@@ -62,8 +62,10 @@ Binding bindThroughCasts(BindContext& context, DataType wide, FunctionRef<bool(s
 }  // namespace
 
 Binding bindWidened(BindContext& context, DataType wide, Binding (*bind)(BindContext&)) {
-  const bool widensFloats = isFloating(context.input(0).dtype);
-  return bindThroughCasts(context, wide, [&](size_t, DataType type) { return isFloating(type) == widensFloats; }, bind);
+  const DataType narrow = context.input(0).dtype;
+  return bindThroughCasts(
+      context, wide, [&](size_t, DataType type) { return isFloating(narrow) ? isFloating(type) : type == narrow; },
+      bind);
 }
 
 Binding bindWithWideIndices(BindContext& context, Binding (*bind)(BindContext&)) {

@@ -65,9 +65,20 @@ BlockRoutine* fromBools() {
 }
 
 template <typename T>
-BlockRoutine* quantizing() {
-  return mapping<float, float, float, T>([](Floats x, Floats scale, auto zero) HWY_ATTR {
-    return convert<T>(hn::Add(hn::Round(hn::Div(x, scale)), convert<float>(zero)));
+HWY_FLATTEN void quantize(const BlockLayout& layout, const BlockArrays& arrays, int64_t rows, int64_t columns) {
+  const auto level = [](Floats x, Floats scale, Floats zero)
+                         HWY_ATTR { return convert<T>(hn::Add(hn::Round(hn::Div(x, scale)), zero)); };
+  if (layout.columnSteps[2] != 0 || layout.columnSteps[3] != 0) {
+    return mapBlock<float, float, float, T>(layout, arrays, rows, columns,
+                                            [&](Floats x, Floats scale, auto zero)
+                                                HWY_ATTR { return level(x, scale, convert<float>(zero)); });
+  }
+  // Most rows have one scale and one zero point.
+  forRows<4>(layout, arrays, rows, [&](std::byte* const* row) HWY_ATTR {
+    const Floats scale = splat(*reinterpret_cast<const float*>(row[2]));
+    const Floats zero = splat(*reinterpret_cast<const T*>(row[3]));
+    mapBlock<float, float>(layout, {row[0], row[1]}, 1, columns,
+                           [&](Floats x) HWY_ATTR { return level(x, scale, zero); });
   });
 }
 
@@ -109,10 +120,21 @@ BlockRoutine* fromFloats(DataType to) {
   }
 }
 
+template <typename Wide>
+BlockRoutine* fromShortIntegers(DataType from) {
+  switch (from) {
+    case UINT8: return converting<uint8_t, Wide>();
+    case INT8: return converting<int8_t, Wide>();
+    case UINT16: return converting<uint16_t, Wide>();
+    case INT16: return converting<int16_t, Wide>();
+    default: return nullptr;
+  }
+}
+
 }  // namespace
 
 BlockRoutine* chooseQuantizing(DataType from, DataType to) {
-  if (from == FLOAT32) return to == UINT8 ? quantizing<uint8_t>() : to == INT8 ? quantizing<int8_t>() : nullptr;
+  if (from == FLOAT32) return to == UINT8 ? quantize<uint8_t> : to == INT8 ? quantize<int8_t> : nullptr;
   if (to == FLOAT32) return from == UINT8 ? dequantizing<uint8_t>() : from == INT8 ? dequantizing<int8_t>() : nullptr;
   return nullptr;
 }
@@ -138,7 +160,9 @@ BlockRoutine* chooseCast(DataType from, DataType to) {
     return mapping<int32_t, int32_t>([](auto x) HWY_ATTR { return convert<hwy::float16_t>(convert<float>(x)); });
   }
   if (from == INT64 && to == DOUBLE) return converting<int64_t, double>();
-  return nullptr;
+  if (from == INT32 && (to == UINT8 || to == INT8)) return converting<uint32_t, uint8_t>();
+  if (from == INT32 && (to == UINT16 || to == INT16)) return converting<uint32_t, uint16_t>();
+  return to == INT32 ? fromShortIntegers<int32_t>(from) : to == INT64 ? fromShortIntegers<int64_t>(from) : nullptr;
 }
 
 }  // namespace sd::cpu::HWY_NAMESPACE

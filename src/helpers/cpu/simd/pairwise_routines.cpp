@@ -86,6 +86,19 @@ BlockRoutine* chooseForOrdered(Pairwise function) {
   }
 }
 
+// Pixels and masks. Their other functions go by way of i32.
+BlockRoutine* chooseForBytes(Pairwise function) {
+  using T = uint8_t;
+  using V = hn::Vec<hn::ScalableTag<T>>;
+  switch (function) {
+    case Add: return mapping<T, T, T>([](V x, V y) HWY_ATTR { return hn::Add(x, y); });
+    case Subtract: return mapping<T, T, T>([](V x, V y) HWY_ATTR { return hn::Sub(x, y); });
+    case Maximum: return mapping<T, T, T>([](V x, V y) HWY_ATTR { return hn::Max(x, y); });
+    case Minimum: return mapping<T, T, T>([](V x, V y) HWY_ATTR { return hn::Min(x, y); });
+    default: return nullptr;
+  }
+}
+
 // Borrowed bools may hold any byte.
 BlockRoutine* chooseForBools(Pairwise function) {
   using T = uint8_t;
@@ -113,6 +126,7 @@ BlockRoutine* choosePairwise(Pairwise function, DataType type) {
     case DataType::UINT32: return chooseForNumbers<uint32_t>(function);
     case DataType::INT64: return chooseForOrdered<int64_t, uint64_t>(function);
     case DataType::UINT64: return chooseForNumbers<uint64_t>(function);
+    case DataType::UINT8: return chooseForBytes(function);
     case DataType::BOOL: return chooseForBools(function);
     default: return nullptr;
   }

@@ -83,8 +83,11 @@ public final class Trainer implements AutoCloseable {
    */
   public double fit(
       Map<String, NDArray> data, long epochs, long batchSize, boolean shuffle, Predicate<Progress> progress) {
-    if (epochs < 1) {
-      throw new SpindleException.BadArgument("the epochs must be positive, not " + epochs);
+    if (epochs < 0) {
+      throw new SpindleException.BadArgument("the epochs must be 0 or more, not " + epochs);
+    }
+    if (epochs == 0) {
+      return 0;
     }
     Handle rows;
     try (Message message = Message.take()) {

@@ -9,6 +9,8 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import dev.langchain4j.data.embedding.Embedding;
 import dev.langchain4j.data.segment.TextSegment;
+import dev.langchain4j.model.embedding.EmbeddingModel;
+import dev.langchain4j.model.scoring.ScoringModel;
 import dev.langchain4j.store.embedding.CosineSimilarity;
 import dev.spindle.DataType;
 import dev.spindle.Graph;
@@ -16,6 +18,7 @@ import dev.spindle.Variable;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
 import java.util.List;
 import java.util.Random;
 import java.util.function.Function;
@@ -86,6 +89,18 @@ class TextModelsTest {
     assertEquals(List.of(206.0, 408.0, 610.0), model.scoreAll(texts, "a query").content());
     model.close();
     assertThrows(IllegalStateException.class, () -> model.score("one", "a query"));
+  }
+
+  @Test
+  void theManualsListingRuns() throws IOException {
+    Path ids = save(inputs -> inputs.get(0).graph().expandDims(inputs.get(0), 2));
+    Files.copy(ids, Path.of("model.onnx"), StandardCopyOption.REPLACE_EXISTING);
+    Path itsTokenizer = Files.copy(TOKENIZER, Path.of("tokenizer.json"), StandardCopyOption.REPLACE_EXISTING);
+    Path crossEncoder = save(inputs -> inputs.get(1).sum(1));
+    EmbeddingModel embedder = SpindleEmbeddingModel.builder(Path.of("model.onnx"), Path.of("tokenizer.json")).build();
+    ScoringModel reranker = SpindleScoringModel.builder(crossEncoder, itsTokenizer).build();
+    assertArrayEquals(new float[] {1}, embedder.embed("one").content().vector());
+    assertEquals(5, reranker.score("one", "two").content());
   }
 
   @Test

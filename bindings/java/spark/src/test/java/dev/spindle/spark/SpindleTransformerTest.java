@@ -119,4 +119,18 @@ class SpindleTransformerTest {
     assertFails(refused, "'z' is none of", () -> negate.setOutputNames("z").transform(spark.sql("select 1 x")));
     assertFails(refused, "modelPath is not set", () -> new SpindleTransformer().transform(spark.range(1)));
   }
+
+  @Test
+  void theManualsListingRuns() {
+    try (Graph graph = new Graph()) {
+      graph.output("y", graph.input("x", DataType.FLOAT32, -1, 2).mul(2));
+      graph.save(Path.of("model.onnx"));
+    }
+    Dataset<Row> rows = spark.range(1).selectExpr("id", "array(float(1), float(2)) as features");
+    Dataset<Row> scored = new SpindleTransformer()
+        .setModelPath("model.onnx")
+        .setInputCols("features").setOutputCols("scores").setIdCol("id")
+        .transform(rows);
+    assertEquals(List.of("[2.0, 4.0]"), column(scored, "scores"));
+  }
 }

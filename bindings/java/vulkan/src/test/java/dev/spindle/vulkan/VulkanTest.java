@@ -14,6 +14,8 @@ import dev.spindle.ModelOptions;
 import dev.spindle.NDArray;
 import dev.spindle.SpindleException;
 import dev.spindle.Vulkan;
+import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
@@ -40,6 +42,19 @@ class VulkanTest {
       assertThrows(IllegalStateException.class, result::download);
       assertThrows(SpindleException.BadArgument.class, () -> model.runOnDevice(Map.of("z", x)));
     }
+  }
+
+  @Test
+  void theManualsListingRuns(@TempDir Path folder) throws IOException {
+    Path path = Files.writeString(folder.resolve("m.param"), "7767517 2 2 Input x 0 1 x ReLU r 1 1 x y");
+    Files.createFile(folder.resolve("m.bin"));
+    NDArray image = NDArray.of(new float[] {1, -2});
+    try (Model model = Model.load(path, ModelOptions.DEFAULT.device("vulkan"));
+        DeviceArray x = DeviceArray.upload(image);
+        DeviceArray y = model.runOnDevice(Map.of("x", x)).get("y")) {
+      float[] scores = y.download().toFloatArray();
+    }
+    assertTrue(Vulkan.exportPipelineCache().length > 0);
   }
 
   @Test
