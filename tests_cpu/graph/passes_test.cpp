@@ -181,6 +181,31 @@ TEST_F(Passes, ElementwiseTreesRunInOnePassOnEveryInstructionSet) {
   }
 }
 
+TEST(SummedChains, TakeSumsAlongRowsOfAnyLengthAndOrder) {
+  const std::tuple<Shape, Shape, char, Names> cases[] = {
+      {{40000}, {}, 'c', {"summed_chain"}},
+      {{3, 7, 2100}, {-1}, 'c', {"summed_chain"}},
+      {{5, 99, 70}, {1, 2}, 'c', {"summed_chain"}},
+      {{70, 50, 11}, {0}, 'f', {"summed_chain"}},
+      {{300, 200}, {0}, 'c', {"elementwise_chain", "sum"}},
+  };
+  for (const OpDef* op : {&reduce_sum::kDef, &reduce_mean::kDef, &reduce_norm1::kDef, &reduce_norm2::kDef}) {
+    for (auto [shape, axes, order, steps] : cases) {
+      TestGraph g;
+      const ValueId x = g.input(random(shape, DataType::FLOAT32, 0, 2).dup(order), true);
+      const ValueId y = order == 'c' ? g.weights({shape.back()}) : g.scalar(0.5);
+      const ValueId terms = g.add<multiply>({g.add<subtract>({x, y}), x});
+      if (steps.size() > 1) steps[1] = op->name;
+      Names found = g.checkedSteps(g.add(*op, {terms}, ReduceArgs{axes, op == &reduce_mean::kDef}.encode()));
+      std::erase(found, "copy");
+      EXPECT_EQ(found, steps) << toText(shape);
+    }
+  }
+  TestGraph g;
+  const ValueId x = g.input({200, 200}, true);
+  EXPECT_EQ(g.checkedSteps(g.add<reduce_sum>({g.add<multiply>({x, x}), g.integers({1})})), Names{"summed_chain"});
+}
+
 TEST_F(Passes, AnElementwiseChainDoesNotRepeatASmallStep) {
   EXPECT_EQ(checkedSteps(times(input({4, 300}), add<sigmoid>({input({4, 1})}))), (Names{"sigmoid", "multiply"}));
 }

@@ -30,8 +30,7 @@ struct Tree {
   }
 };
 
-void fuseTree(Rewriter& graph, const Tree& tree) {
-  if (tree.nodes.size() < 2) return;
+ops::OpArgs stepsOf(const Rewriter& graph, const Tree& tree) {
   const auto operandFor = [&](ValueId value) {
     const auto input = std::ranges::find(tree.inputs, value);
     if (input != tree.inputs.end()) return static_cast<int>(input - tree.inputs.begin());
@@ -46,7 +45,7 @@ void fuseTree(Rewriter& graph, const Tree& tree) {
                           activation.value_or(Activation()),
                           {operandFor(operands.front()), operandFor(operands.back())}});
   }
-  graph.fuse(tree.nodes, ops::elementwise_chain::kDef, tree.inputs, args.encode());
+  return args.encode();
 }
 
 bool mayHaveOneShape(const Rewriter& graph, ValueId a, ValueId b) {
@@ -79,7 +78,36 @@ void fuseElementwiseChains(Rewriter& graph) {
     tree.nodes.push_back(&node);
     trees.emplace(node.outputs[0], std::move(tree));
   });
-  for (const auto& [result, tree] : trees) fuseTree(graph, tree);
+  for (const auto& [result, tree] : trees) {
+    if (tree.nodes.size() > 1) graph.fuse(tree.nodes, ops::elementwise_chain::kDef, tree.inputs, stepsOf(graph, tree));
+  }
+}
+
+void fuseSummedChains(Rewriter& graph) {
+  // Smaller terms stay in the cache anyway. Where shapes are free, each new one might have to be planned twice.
+  constexpr int64_t kFewestTerms = 1 << 15;
+  rewriteEach(graph, [&](Node& node) {
+    if (!ops::SummedChainArgs::canSum(*node.op) || node.inputs.empty() || node.inputs.size() > 2) return;
+    Node* terms = graph.producer(node.inputs[0]);
+    const TensorType* type = terms != nullptr ? graph.typeOf(node.inputs[0]) : nullptr;
+    if (type == nullptr || type->length() < kFewestTerms) return;
+    const TensorDesc desc = TensorDesc::dense(*type);
+    SmallVector<ops::Operand> operands{{&desc}};
+    if (node.inputs.size() == 2 && node.inputs[1] != kNoValue) {
+      const NDArray* axes = graph.constant(node.inputs[1]);
+      if (axes == nullptr) return;
+      operands.push_back({&axes->desc(), axes});
+    }
+    const ops::SummedChainArgs sum{node.op, ops::ReduceProblem::from({*node.op, node.args, operands})};
+    if (terms->op == &ops::elementwise_chain::kDef) {
+      graph.fuse({terms, &node}, ops::summed_chain::kDef, terms->inputs, sum.encode(terms->args));
+      return;
+    }
+    Tree single{{terms}};
+    for (const ValueId input : operandsOf(graph, *terms)) single.addInput(input);
+    if (single.inputs.empty()) return;
+    graph.fuse({terms, &node}, ops::summed_chain::kDef, single.inputs, sum.encode(stepsOf(graph, single)));
+  });
 }
 
 }  // namespace sd::graph

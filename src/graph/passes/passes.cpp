@@ -25,6 +25,7 @@ void optimize(Rewriter& graph, Device device) {
            storeHalves,
            packForests,
            fuseElementwiseChains,
+           device == Device::Cpu ? fuseSummedChains : +[](Rewriter&) {},
        }) {
     pass(graph);
   }

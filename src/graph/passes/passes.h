@@ -45,5 +45,7 @@ void storeHalves(Rewriter& graph);
 void packForests(Rewriter& graph);
 /// Joins the f32 elementwise nodes that are left into one pass over memory each.
 void fuseElementwiseChains(Rewriter& graph);
+/// Gives a large chain, or one such node, the sum, mean or norm that follows it.
+void fuseSummedChains(Rewriter& graph);
 
 }  // namespace sd::graph

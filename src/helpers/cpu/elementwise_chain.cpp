@@ -1,13 +1,17 @@
 #include "ops/fused/elementwise_chain.h"
 
+#include <cmath>
 #include <utility>
 
 #include "execution/thread_pool.h"
+#include "helpers/cpu/axis_split.h"
 #include "helpers/cpu/block_loop.h"
 #include "helpers/cpu/kernel_table.h"
 #include "helpers/cpu/simd/elementwise_routines.h"
+#include "helpers/cpu/simd/reduction_routines.h"
 #include "ops/declarable/pairwise.h"
 #include "ops/declarable/unary.h"
+#include "ops/reductions/reduced_shape.h"
 
 namespace sd::cpu {
 namespace {
@@ -53,8 +57,11 @@ BlockRoutine* routineFor(Isa isa, const ops::OpDef* op) {
 // Cuts the arrays into blocks of whole or partial rows, and takes each block through every step.
 class Chain {
  public:
-  explicit Chain(const BindContext& context) : inputs_(context.call().inputs.size()), threads_(context.threads()) {
-    const TensorDesc& output = context.output();
+  using RowFold = decltype(ReductionRoutines::rows);
+
+  /// With a `fold`, the output gets one value for each row of each block, and `output` only orders the axes.
+  Chain(const BindContext& context, const TensorDesc& output, RowFold fold = nullptr)
+      : inputs_(context.call().inputs.size()), threads_(context.threads()), fold_(fold) {
     std::array<Strides, kArrays> strides;
     strides.fill(Strides(output.shape.size()));
     strides[0] = output.strides;
@@ -73,6 +80,8 @@ class Chain {
     blocks_ = loop.rows() / rows_.size * rowBlocks_ * columnBlocks_;
   }
 
+  int64_t foldedValues() const { return blocks_ / rowBlocks_ * rows_.size; }
+
   bool hasUsableRows() const {
     return std::ranges::all_of(columns_.strides, [](int64_t stride) { return stride == 0 || stride == 1; });
   }
@@ -89,7 +98,7 @@ class Chain {
             operand < ChainArgs::kMaxInputs ? 1 + operand : steps_[operand - ChainArgs::kMaxInputs].arrays[0];
         if (step.arrays[1 + i] >= kArrays) step.arrays[0] = step.arrays[1 + i];
       }
-      if (steps_.size() + 1 == args.steps.size()) step.arrays[0] = 0;
+      if (steps_.size() + 1 == args.steps.size() && fold_ == nullptr) step.arrays[0] = 0;
       if (step.arrays[0] == unused) ++unused;
       if (step.routine == nullptr || unused > kArrays + kTemporaries) return false;
       for (size_t i = 0; i < step.arrays.size(); ++i) {
@@ -128,21 +137,29 @@ class Chain {
       const auto advance = [&](const Axis& axis, int64_t count, int64_t length) {
         if (rest == 0) return int64_t{0};
         const int64_t position = std::exchange(rest, rest / count) % count * length;
-        for (size_t i = 0; i <= inputs_; ++i) arrays[i] += position * axis.strides[i] * kFloatBytes;
+        for (size_t i = fold_ == nullptr ? 0 : 1; i <= inputs_; ++i)
+          arrays[i] += position * axis.strides[i] * kFloatBytes;
         return position;
       };
       const int64_t columns = std::min(blockColumns_, columns_.size - advance(columns_, columnBlocks_, blockColumns_));
-      const int64_t rows = std::min(blockRows_, rows_.size - advance(rows_, rowBlocks_, blockRows_));
+      const int64_t firstRow = advance(rows_, rowBlocks_, blockRows_);
+      const int64_t rows = std::min(blockRows_, rows_.size - firstRow);
+      const int64_t rowsBefore = rest * rows_.size + firstRow;
       for (size_t axis = outer_.size(); axis-- > 0;) advance(outer_[axis], outer_[axis].size, 1);
       for (const Step& step : steps_) {
         step.routine(step.layout, {arrays[step.arrays[0]], arrays[step.arrays[1]], arrays[step.arrays[2]]}, rows,
                      columns);
       }
+      if (fold_ == nullptr) continue;
+      // A block has either one row or all the columns.
+      fold_(arrays[steps_.back().arrays[0]], rows, columns, 1,
+            run.output<float>() + rowsBefore * columnBlocks_ + block % columnBlocks_);
     }
   }
 
   size_t inputs_;
   int threads_;
+  RowFold fold_;
   Axis columns_{1, {}};
   Axis rows_{1, {}};
   SmallVector<Axis, 4> outer_;
@@ -157,7 +174,7 @@ class Chain {
 
 Binding bindChain(BindContext& context) {
   const ChainArgs args = ChainArgs::from(context.call().args);
-  Chain chain(context);
+  Chain chain(context, context.output());
   if (!chain.hasUsableRows()) return Declined{"the arrays are not contiguous along one axis"};
   if (!chain.compile(args, context.isa())) return Declined{"no vector code for these steps"};
   return Kernel{.name = "cpu/elementwise-chain",
@@ -166,8 +183,45 @@ Binding bindChain(BindContext& context) {
                 .flops = context.output().length() * std::ssize(args.steps)};
 }
 
+Binding bindSummedChain(BindContext& context) {
+  using namespace ops;
+  const ChainArgs steps = ChainArgs::from(context.call().args);
+  const auto [reduction, problem] = SummedChainArgs::from(context.call().args);
+  TensorDesc terms = SummedChainArgs::termsOf(context.call());
+  const AxisOrder order = terms.memoryOrder();
+  const AxisSplit split = AxisSplit::of(terms.shape, order, problem.axes);
+  constexpr int64_t kShortestRun = 64;
+  if (orderWithAdjacent(terms, problem.axes) != order || split.inner > 1 || split.length < kShortestRun) {
+    return Declined{"the sums do not run along long rows"};
+  }
+  // A gap keeps a row from running on into the next sum.
+  for (int axis = 0; axis < terms.rank(); ++axis) terms.strides[axis] *= problem.reduces(axis) ? 1 : 2;
+  const bool squares = reduction == &reduce_norm2::kDef || reduction == &reduce_sqnorm::kDef;
+  const auto rowsOf = [&](Fold fold) { return reductionRoutines(context.isa(), fold, DataType::FLOAT32).rows; };
+  Chain chain(context, terms,
+              rowsOf(squares                            ? Fold::SquareSum
+                     : reduction == &reduce_norm1::kDef ? Fold::AbsoluteSum
+                                                        : Fold::Sum));
+  if (!chain.hasUsableRows() || !chain.compile(steps, context.isa())) return Declined{"no vector code for these steps"};
+  context.requireOutput(0, reducedStrides(terms.shape, problem, order));
+  const auto run = [chain, sums = split.outer, sum = rowsOf(Fold::Sum), takesRoots = reduction == &reduce_norm2::kDef,
+                    scale = reduction == &reduce_mean::kDef ? 1.0 / static_cast<double>(split.length)
+                                                            : 1](const RunContext& arrays) {
+    chain({arrays.inputs, &arrays.scratch, nullptr});
+    auto* results = arrays.output<float>();
+    sum(arrays.scratch, sums, chain.foldedValues() / sums, scale, results);
+    for (int64_t i = 0; takesRoots && i < sums; ++i) results[i] = std::sqrt(results[i]);
+  };
+  return Kernel{.name = "cpu/summed-chain",
+                .run = run,
+                .scratchBytes = chain.foldedValues() * kFloatBytes,
+                .flops = terms.length() * (std::ssize(steps.steps) + 1)};
+}
+
 }  // namespace
 
-void addElementwiseChainKernels(KernelTable& table) { table[&ops::elementwise_chain::kDef] = bindChain; }
+void addElementwiseChainKernels(KernelTable& table) {
+  table.insert({{&ops::elementwise_chain::kDef, bindChain}, {&ops::summed_chain::kDef, bindSummedChain}});
+}
 
 }  // namespace sd::cpu

@@ -10,6 +10,7 @@
 #include "helpers/cpu/simd/reduction_routines.h"
 #include "helpers/cpu/simd/search_routines.h"
 #include "helpers/cpu/widened.h"
+#include "ops/reductions/reduced_shape.h"
 
 namespace sd::cpu {
 namespace {
@@ -63,13 +64,7 @@ AxisSplit requireOrder(BindContext& context, const ops::ReduceProblem& problem, 
   const Shape shape = context.input(0).shape;
   const AxisSplit split = AxisSplit::of(shape, order, problem.axes);
   context.requireInput(0, denseStrides(shape, order));
-  Shape kept = shape;
-  for (size_t axis = 0; axis < shape.size(); ++axis) kept[axis] = problem.reduces(axis) ? 1 : shape[axis];
-  Strides strides = denseStrides(kept, order);
-  for (size_t axis = shape.size(); !problem.keepDims && axis-- > 0;) {
-    if (problem.reduces(axis)) strides.eraseAt(axis);
-  }
-  context.requireOutput(0, strides);
+  context.requireOutput(0, ops::reducedStrides(shape, problem, order));
   return split;
 }
 

@@ -5,8 +5,7 @@
 #include <numeric>
 #include <utility>
 
-#include "array/function_ref.h"
-#include "array/ndarray_factory.h"
+#include "array/memory.h"
 #include "ops/common/rules.h"
 #include "ops/common/values.h"
 #include "ops/declarable/assembly.h"
@@ -17,8 +16,6 @@ namespace {
 
 using Arrays = std::vector<NDArray>;
 using Integers = std::vector<int64_t>;
-
-NDArray vectorOf(const Integers& values) { return NDArrayFactory::create<int64_t>('c', {std::ssize(values)}, values); }
 
 // Writes where the bools are true, and gives the end of that. It may write one place more.
 int64_t* findTrue(const std::byte* mask, int64_t length, int64_t* places) {
@@ -98,28 +95,39 @@ bool comesBefore(const T& a, const T& b) {
   return a < b;
 }
 
-using Groups = std::vector<std::span<const int64_t>>;
+// Positions in the order of their slices, and the starts of the runs of equal ones, followed by the end.
+struct Groups {
+  explicit Groups(int64_t count)
+      : memory(NDArray::allocate({DataType::INT64, {2 * count + 1}})), order(memory.bufferAsT<int64_t>(), count) {}
 
-// Cuts positions in rising order into runs of equal slices. isNew(i) tells the i-th from the one before it.
-Groups groupsOf(const Integers& order, FunctionRef<bool(size_t)> isNew) {
-  Groups groups;
-  for (size_t first = 0, i = 1; i <= order.size(); ++i) {
-    if (i < order.size() && !isNew(i)) continue;
-    groups.emplace_back(&order[first], i - first);
-    first = i;
+  // isNew(i) tells the i-th in order from the one before it.
+  template <typename IsNew>
+  void findStarts(const IsNew& isNew) {
+    int64_t* const first = order.data() + order.size();
+    int64_t* next = first;
+    for (int64_t i = 0; i < std::ssize(order); ++i) {
+      *next = i;
+      next += i == 0 || isNew(i) ? 1 : 0;
+    }
+    *next = std::ssize(order);
+    starts = {first, next + 1};
   }
-  return groups;
-}
+
+  NDArray memory;
+  std::span<int64_t> order;
+  std::span<const int64_t> starts;
+};
 
 template <typename T>
-Groups sortSlices(const std::vector<T>& values, int64_t width, Integers& order) {
+void sortSlices(const std::vector<T>& values, int64_t width, Groups& groups) {
+  const std::span<int64_t> order = groups.order;
   const auto isLess = [all = std::span(values), width](int64_t a, int64_t b) {
     return std::ranges::lexicographical_compare(all.subspan(a * width, width), all.subspan(b * width, width),
                                                 comesBefore<T>);
   };
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, isLess);
-  return groupsOf(order, [&](size_t i) { return isLess(order[i - 1], order[i]); });
+  groups.findStarts([&](int64_t i) { return isLess(order[i - 1], order[i]); });
 }
 
 // A number whose order is that of comesBefore().
@@ -134,14 +142,16 @@ uint64_t keyOf(T value) {
 
 // A radix sort, over just the bits in which the numbers differ.
 template <typename T>
-Groups sortNumbers(const std::vector<T>& values, Integers& order) {
+void sortNumbers(const std::vector<T>& values, Groups& groups) {
   constexpr int kDigitBits = 11;
   struct Item {
     uint64_t key;
     int64_t position;
   };
-  std::vector<Item> items(values.size());
-  std::vector<Item> spare(values.size());
+  // Huge pages, because a pass writes to as many places at once as there are digits.
+  const std::shared_ptr<std::byte> memory = allocatePages(2 * std::ssize(values) * int64_t{sizeof(Item)});
+  std::span items(reinterpret_cast<Item*>(memory.get()), values.size());
+  std::span spare(items.data() + items.size(), items.size());
   for (int64_t i = 0; i < std::ssize(items); ++i) items[i] = {keyOf(values[i]), i};
   const uint64_t lowest = std::ranges::min(items, {}, &Item::key).key;
   uint64_t used = 0;
@@ -152,10 +162,10 @@ Groups sortNumbers(const std::vector<T>& values, Integers& order) {
     for (const Item& item : items) ++starts[digit(item)];
     std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), int64_t{0});
     for (const Item& item : items) spare[starts[digit(item)]++] = item;
-    items.swap(spare);
+    std::swap(items, spare);
   }
-  std::ranges::transform(items, order.begin(), &Item::position);
-  return groupsOf(order, [&](size_t i) { return items[i - 1].key != items[i].key; });
+  std::ranges::transform(items, groups.order.begin(), &Item::position);
+  groups.findStarts([&](int64_t i) { return items[i - 1].key != items[i].key; });
 }
 
 Arrays unique(const OpCall& call, const KernelOptions& options) {
@@ -164,30 +174,31 @@ Arrays unique(const OpCall& call, const KernelOptions& options) {
   const auto [x, axis] = withAxis(call);
   const NDArray slices = withAxesLast(x, ~(uint32_t{1} << axis));
   const int64_t width = x.lengthOf() / std::max<int64_t>(x.shape()[axis], 1);
-  Integers order(x.shape()[axis]);
-  Groups groups;
+  Groups groups(x.shape()[axis]);
   if (x.dataType() == DataType::UTF8) {
-    groups = sortSlices(slices.toStrings(), width, order);
+    sortSlices(slices.toStrings(), width, groups);
   } else {
     visitWideType(isNarrow(x.dataType()) ? DataType::DOUBLE : x.dataType(), [&]<typename T>(T) {
       const std::vector<T> values = valuesOf<T>(slices);
-      groups =
-          width == 1 && std::ssize(values) >= kLongList ? sortNumbers(values, order) : sortSlices(values, width, order);
+      width == 1 && std::ssize(values) >= kLongList ? sortNumbers(values, groups) : sortSlices(values, width, groups);
     });
   }
-  if (!call.args.b(0, true)) std::ranges::sort(groups, {}, [](const auto& group) { return group[0]; });
-  Integers firsts;
-  Integers counts;
-  firsts.reserve(groups.size());
-  counts.reserve(groups.size());
-  Integers inverse(order.size());
-  for (const auto& group : groups) {
-    for (const int64_t slice : group) inverse[slice] = std::ssize(firsts);
-    firsts.push_back(group[0]);
-    counts.push_back(std::ssize(group));
+  const int64_t count = std::ssize(groups.starts) - 1;
+  const auto list = [](int64_t length) { return NDArray::allocate({DataType::INT64, {length}}); };
+  const Arrays lists{list(count), list(x.shape()[axis]), list(count)};
+  auto* const firsts = lists[0].bufferAsT<int64_t>();
+  auto* const inverse = lists[1].bufferAsT<int64_t>();
+  auto* const counts = lists[2].bufferAsT<int64_t>();
+  // Until its turn, each place holds the number of its group.
+  std::iota(firsts, firsts + count, 0);
+  const auto firstOf = [&](int64_t group) { return groups.order[groups.starts[group]]; };
+  if (!call.args.b(0, true)) std::ranges::sort(firsts, firsts + count, {}, firstOf);
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t group = std::exchange(firsts[i], firstOf(firsts[i]));
+    counts[i] = groups.starts[group + 1] - groups.starts[group];
+    for (const int64_t slice : groups.order.subspan(groups.starts[group], counts[i])) inverse[slice] = i;
   }
-  const NDArray places = vectorOf(firsts);
-  return {gather().evaluate({&x, &places}, {.iArgs = {axis}}, options)[0], places, vectorOf(inverse), vectorOf(counts)};
+  return {gather().evaluate({&x, lists.data()}, {.iArgs = {axis}}, options)[0], lists[0], lists[1], lists[2]};
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include "ops/common/rules.h"
 #include "ops/declarable/pairwise.h"
 #include "ops/declarable/unary.h"
+#include "ops/reductions/reduced_shape.h"
 
 namespace sd::ops {
 namespace {
@@ -11,6 +12,9 @@ constexpr std::array<const OpDef*, 20> kOps{
     nullptr,        &add::kDef, &subtract::kDef, &multiply::kDef, &divide::kDef, &Pow::kDef,     &maximum::kDef,
     &minimum::kDef, &neg::kDef, &abs::kDef,      &square::kDef,   &sqrt::kDef,   &rsqrt::kDef,   &Reciprocal::kDef,
     &exp::kDef,     &log::kDef, &erf::kDef,      &sin::kDef,      &cos::kDef,    &softplus::kDef};
+
+constexpr std::array<const OpDef*, 5> kSums{&reduce_sum::kDef, &reduce_mean::kDef, &reduce_norm1::kDef,
+                                            &reduce_norm2::kDef, &reduce_sqnorm::kDef};
 
 TensorTypes infer(const OpCall& call) {
   for (size_t i = 0; i < call.inputs.size(); ++i) inputOfType(call, i, DataType::FLOAT32);
@@ -63,6 +67,36 @@ const OpDef elementwise_chain::kDef{
     .maxInputs = ChainArgs::kMaxInputs,
     .infer = infer,
     .outputOrder = orderOfWidestInput,
+};
+
+bool SummedChainArgs::canSum(const OpDef& op) { return std::ranges::count(kSums, &op) > 0; }
+
+SummedChainArgs SummedChainArgs::from(const OpArgs& args) {
+  const size_t first = args.iArgs.size() / 4 * 4;
+  return {kSums.at(args.i(first)), {static_cast<uint32_t>(args.i(first + 1)), args.b(0, false)}};
+}
+
+OpArgs SummedChainArgs::encode(OpArgs chain) const {
+  chain.iArgs.push_back(std::ranges::find(kSums, reduction) - kSums.begin());
+  chain.iArgs.push_back(problem.axes);
+  chain.bArgs = {problem.keepDims};
+  return chain;
+}
+
+TensorDesc SummedChainArgs::termsOf(const OpCall& call) {
+  const TensorType type = infer(call)[0];
+  return TensorDesc::dense(type, orderOfWidestInput(call, type));
+}
+
+const OpDef summed_chain::kDef{
+    .name = "summed_chain",
+    .summary = "f32 arrays: the sum, mean or norm of the result of several elementwise steps",
+    .maxInputs = ChainArgs::kMaxInputs,
+    .infer =
+        [](const OpCall& call) {
+          return TensorTypes{
+              {DataType::FLOAT32, reducedShape(infer(call)[0].shape, SummedChainArgs::from(call.args).problem)}};
+        },
 };
 
 }  // namespace sd::ops

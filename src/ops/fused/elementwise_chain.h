@@ -1,7 +1,7 @@
 #pragma once
 
 #include "execution/activation.h"
-#include "ops/declarable/declarable_op.h"
+#include "ops/declarable/reductions.h"
 
 namespace sd::ops {
 
@@ -27,6 +27,22 @@ struct ChainArgs {
   /// For each step, I: its op's number, the activation's kind and the operands. T: the activation's alpha and beta.
   static ChainArgs from(const OpArgs& args);
   OpArgs encode() const;
+};
+
+/// The same with a sum of the result, which is never stored whole.
+SD_DECLARE_OP(summed_chain);
+
+struct SummedChainArgs {
+  /// One for which canSum() holds.
+  const OpDef* reduction;
+  ReduceProblem problem;
+
+  static bool canSum(const OpDef& op);
+  /// Those of the chain, then I: the reduction's number, the axes' mask. B: keepDims.
+  static SummedChainArgs from(const OpArgs& args);
+  OpArgs encode(OpArgs chain) const;
+  /// The chain's result, as it would lie in memory.
+  static TensorDesc termsOf(const OpCall& call);
 };
 
 }  // namespace sd::ops

@@ -4,6 +4,7 @@
 
 #include "ops/common/rules.h"
 #include "ops/common/values.h"
+#include "ops/reductions/reduced_shape.h"
 
 namespace sd::ops {
 namespace {
@@ -13,15 +14,7 @@ constexpr int64_t kAllAxes = std::numeric_limits<int32_t>::max();
 
 bool isGlobalPool(const OpDef& op) { return &op == &global_avgpool::kDef || &op == &global_maxpool::kDef; }
 
-Shape resultShape(const OpCall& call) {
-  const ReduceProblem problem = ReduceProblem::from(call);
-  Shape shape;
-  for (int axis = 0; axis < call.input(0).rank(); ++axis) {
-    if (!problem.reduces(axis)) shape.push_back(call.input(0).shape[axis]);
-    if (problem.reduces(axis) && problem.keepDims) shape.push_back(1);
-  }
-  return shape;
-}
+Shape resultShape(const OpCall& call) { return reducedShape(call.input(0).shape, ReduceProblem::from(call)); }
 
 TensorTypes inferNumbers(const OpCall& call) { return {{numberInput(call, 0).dtype, resultShape(call)}}; }
 TensorTypes inferExtreme(const OpCall& call) { return {{call.input(0).dtype, resultShape(call)}}; }

@@ -29,22 +29,31 @@ HWY_INLINE V orExactly(Mask isGood, V results, V x, V y, double (*exact)(double,
 }
 
 #if HWY_TARGET != HWY_SCALAR
+/// The sum of coefficient(n) x^n for n below kTerms, as two chains, since one would leave the processor waiting.
+template <int kTerms, typename Coefficient>
+HWY_INLINE Doubles series(Doubles x, const Coefficient& coefficient) {
+  const Doubles square = hn::Mul(x, x);
+  Doubles chains[2];
+  SD_UNROLL
+  for (int n = kTerms - 1; n >= 0; --n) {
+    const Doubles next = constantLike(x, coefficient(n));
+    chains[n % 2] = n >= kTerms - 2 ? next : hn::MulAdd(chains[n % 2], square, next);
+  }
+  return hn::MulAdd(chains[1], x, chains[0]);
+}
+
 /// (mantissa 2^exponent)^y to 1e-10, for a mantissa from sqrt(1/2) to sqrt(2). Whole powers then round to themselves.
 HWY_INLINE Doubles widePower(Doubles mantissa, Doubles exponent, Doubles y) {
   const auto c = [&](double value) HWY_ATTR { return constantLike(y, value); };
   const Doubles s = hn::Div(hn::Sub(mantissa, c(1)), hn::Add(mantissa, c(1)));
-  Doubles series = c(2 * std::numbers::log2e / 13);
-  SD_UNROLL
-  for (int n = 11; n > 0; n -= 2) series = hn::MulAdd(series, hn::Mul(s, s), c(2 * std::numbers::log2e / n));
-  const Doubles log2 = hn::Min(hn::Max(hn::Mul(hn::MulAdd(series, s, exponent), y), c(-300)), c(300));
+  const Doubles ratio = series<7>(hn::Mul(s, s), [](int n) { return 2 * std::numbers::log2e / (2 * n + 1); });
+  const Doubles log2 = hn::Min(hn::Max(hn::Mul(hn::MulAdd(ratio, s, exponent), y), c(-300)), c(300));
   // Adding 1.5 * 2^52 leaves the nearest whole number, and the exponent's bias, in the low bits.
   const Doubles magic = c(0x1.8p52 + 1023);
   const Doubles shifted = hn::Add(log2, magic);
   const Doubles rest = hn::Mul(hn::Sub(log2, hn::Sub(shifted, magic)), c(std::numbers::ln2));
-  double coefficient = 1.0 / 362880;
-  Doubles sum = c(coefficient);
-  SD_UNROLL
-  for (int n = 9; n > 0; --n) sum = hn::MulAdd(sum, rest, c(coefficient *= n));
+  static constexpr double kFactorials[] = {1, 1, 2, 6, 24, 120, 720, 5040, 40320, 362880};
+  const Doubles sum = series<10>(rest, [](int n) { return 1 / kFactorials[n]; });
   return hn::Mul(sum, hn::BitCast(kDoubles, hn::ShiftLeft<52>(hn::BitCast(hn::ScalableTag<uint64_t>(), shifted))));
 }
 
