@@ -100,6 +100,7 @@ class ManualTest {
     }
 
     images.save(Files.createDirectories(Path.of("samples")).resolve("0.npy"));
+    images.save(Path.of("samples/1.npy"));
     try (Graph graph = Graph.load(Path.of("trained.sdfb"))) {
       try (Quantizer.Result result = Quantizer.DEFAULT.maxError(0.01).run(graph, Path.of("samples"))) {
         result.graph().save(Path.of("small.sdfb"));

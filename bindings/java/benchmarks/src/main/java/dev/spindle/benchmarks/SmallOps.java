@@ -16,7 +16,7 @@ import org.openjdk.jmh.annotations.State;
 @State(Scope.Thread)
 @BenchmarkMode(Mode.AverageTime)
 public class SmallOps {
-  @Param({"16", "1024"})
+  @Param({"16", "1024", "1000000"})
   public int elements;
 
   private int side() {
