@@ -14,7 +14,7 @@ const graph::Profile& sampleProfile() {
     TestGraph g;
     const ValueId product = g.add<ops::matmul>({g.input({20, 30}), g.weights({30, 40})}, {}, kOddName);
     g.addOutput(g.add<ops::argmax>(
-        {g.add<ops::cast>({g.add<ops::relu>({product})}, {.iArgs = {static_cast<int>(DataType::UINT16)}})}));
+        {g.add<ops::cast>({g.add<ops::relu>({product})}, {.iArgs = {static_cast<int>(DataType::UINT64)}})}));
     return graph::profile(Model(g), g.feed, 5);
   }();
   return profile;

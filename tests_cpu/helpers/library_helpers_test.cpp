@@ -17,6 +17,10 @@
 #include "support/kernels.h"
 #include "support/libraries.h"
 
+// The OpenMP runtime under oneDNN is not built for ThreadSanitizer, which therefore misses its locks.
+// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming)
+extern "C" const char* __tsan_default_suppressions() { return "called_from_lib:libomp.so"; }
+
 namespace sd::test {
 namespace {
 
