@@ -62,7 +62,7 @@ class Term {
 
   /// The lengths of some axes, as a vector.
   Term sizes(int64_t first = 0, int64_t end = kMaxRank) const;
-  Term size(int64_t axis) const { return sizes(axis, axis == -1 ? kMaxRank : axis + 1); }
+  Term size(int64_t axis) const { return sizes(axis, axis == -1 || axis >= kMaxRank ? kMaxRank : axis + 1); }
   /// The product of a vector of sizes, as a vector.
   Term product() const;
   /// 0, 1 and so on, up to this one value.

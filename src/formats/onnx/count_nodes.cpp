@@ -47,15 +47,19 @@ std::optional<uint64_t> takePayloadSize(uint64_t tag, std::string_view& bytes) {
   }
 }
 
-void countNodes(Message message, std::string_view bytes, int depth, int64_t& nodes) {
-  if (message == Message::Node) checkNodeCount(++nodes);
+void countNodes(const MappedFile& file, Message message, std::string_view bytes, int depth, int64_t& nodes) {
+  if (message == Message::Node) {
+    checkNodeCount(++nodes);
+    // Or the file's own pages would fill memory. Few real models get this far.
+    if (nodes % (1 << 15) == 0) file.evict({file.bytes().data(), bytes.data()});
+  }
   while (!bytes.empty() && depth < kDeepest) {
     const uint64_t tag = takeVarint(bytes);
     const std::optional<uint64_t> size = takePayloadSize(tag, bytes);
     if (tag < 8 || !size || *size > bytes.size()) return;
     for (const auto& way : kWaysToNodes) {
       if (way.outer == message && tag == way.field * 8 + 2)
-        countNodes(way.inner, bytes.substr(0, *size), depth + 1, nodes);
+        countNodes(file, way.inner, bytes.substr(0, *size), depth + 1, nodes);
     }
     bytes.remove_prefix(*size);
   }
@@ -63,9 +67,9 @@ void countNodes(Message message, std::string_view bytes, int depth, int64_t& nod
 
 }  // namespace
 
-void checkNodeLimit(std::string_view model) {
+void checkNodeLimit(const MappedFile& model) {
   int64_t nodes = 0;
-  countNodes(Message::Model, model, 0, nodes);
+  countNodes(model, Message::Model, model.bytes(), 0, nodes);
 }
 
 }  // namespace sd::formats::onnx

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <string_view>
+#include "formats/mapped_file.h"
 
 namespace sd::formats::onnx {
 
 /// Throws if a model passes the limit on nodes, without the memory that parsing it would take. Damage is left for the
 /// parser to find.
-void checkNodeLimit(std::string_view model);
+void checkNodeLimit(const MappedFile& model);
 
 }  // namespace sd::formats::onnx

@@ -322,7 +322,7 @@ class Importer {
 std::optional<graph::Graph> importModel(const std::shared_ptr<const MappedFile>& file,
                                         const std::filesystem::path& path) {
   const std::string_view bytes = file->bytes();
-  checkNodeLimit(bytes);
+  checkNodeLimit(*file);
   const Arena arena;
   const sdonnx_Model* model = arena.parse(sdonnx_Model_parse_ex, bytes);
   if (model != nullptr && sdonnx_Model_has_graph(model)) {

@@ -25,9 +25,9 @@ const Root& verified(std::string_view bytes) {
 }
 
 void checkLayout(std::string_view bytes) {
+  checkNodeCount(flatbuffers::VectorLength(verified<fb::NodeCount>(bytes).nodes()));
   const auto* nodes = verified<fb::AnyGraph>(bytes).nodes();
   if (nodes == nullptr || nodes->empty()) return;
-  checkNodeCount(nodes->size());
   if (!reinterpret_cast<const flatbuffers::Table*>(nodes->Get(0))->CheckField(fb::Node::VT_OP)) {
     throw unsupported("it is a SameDiff graph in the 2018 layout (1.0.0-beta or older); save it with a newer ND4J");
   }
