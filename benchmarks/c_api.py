@@ -3,6 +3,7 @@
 import ctypes
 from collections.abc import Sequence
 from ctypes import byref, c_bool, c_char_p, c_double, c_int64, c_size_t, c_void_p
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,7 @@ class Call:
     def __init__(self, op: str, inputs: Sequence[np.ndarray], arguments: Sequence[float]) -> None:
         self.kept, args = inputs, c_void_p()
         check(library.spindle_args_create(byref(args)))
-        adders = {
+        adders: dict[type, tuple[Any, Any]] = {
             int: (library.spindle_args_add_ints, c_int64),
             float: (library.spindle_args_add_floats, c_double),
             bool: (library.spindle_args_add_bools, c_bool),

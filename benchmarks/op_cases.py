@@ -260,8 +260,8 @@ def microsoft_cases() -> Iterator[Case]:
     yield from block_cases()
 
 
-def forest(trees: int, depth: int, rows: int, features: int) -> Case:
-    """Full trees, whose node n has the children 2n + 1 and 2n + 2."""
+def full_forest(trees: int, depth: int, rows: int, features: int) -> Case:
+    """Node n has the children 2n + 1 and 2n + 2."""
     inner, size = 2**depth - 1, 2 ** (depth + 1) - 1
     nodes, leaves = list(product(range(trees), range(size))), list(product(range(trees), range(inner, size)))
     return Case(
@@ -312,9 +312,11 @@ def everyday_cases() -> Iterator[Case]:
     yield Case("MaxPool", maps, outputs=(0, 1), kernel_shape=[2, 2], strides=[2, 2])
     yield Case("Resize", pixels, None, None, i64([1, 3, 720, 1000]), constants=(3,))
     levels, filters = whole(256, 1, 48, 60, 70, dtype="uint8"), whole(256, 64, 48, 3, 3, dtype="uint8")
-    yield Case("ConvInteger", levels, filters, np.array(120, np.uint8), np.array(128, np.uint8), constants=(1, 3), pads=[1] * 4)
+    yield Case(
+        "ConvInteger", levels, filters, np.array(120, np.uint8), np.array(128, np.uint8), constants=(1, 3), pads=[1] * 4
+    )
     for rows in (1, 2000):
-        yield forest(200, 6, rows, 40)
+        yield full_forest(200, 6, rows, 40)
 
 
 def timed_cases() -> Iterator[Case]:

@@ -10,8 +10,8 @@ LISTING = re.compile(r"^ *```(?:c|cpp|java)\n(.*?)^ *```", re.MULTILINE | re.DOT
 
 
 def essence(code: str) -> str:
-    """Without what formatters and linters change, comments and includes."""
-    return re.sub(r"//.*|#include.*|\bconst\b|\s", "", code)
+    """Without what formatters and linters change, comments, includes and assertions."""
+    return re.sub(r"//.*|#include.*|\bassert[A-Z].*|\bconst\b|\s", "", code)
 
 
 def main() -> None:

@@ -51,7 +51,7 @@ void countNodes(const MappedFile& file, Message message, std::string_view bytes,
   if (message == Message::Node) {
     checkNodeCount(++nodes);
     // Or the file's own pages would fill memory. Few real models get this far.
-    if (nodes % (1 << 15) == 0) file.evict({file.bytes().data(), bytes.data()});
+    if (nodes % (1 << 15) == 0) file.evict(file.bytes().substr(0, bytes.data() - file.bytes().data()));
   }
   while (!bytes.empty() && depth < kDeepest) {
     const uint64_t tag = takeVarint(bytes);

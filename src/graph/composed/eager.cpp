@@ -100,7 +100,7 @@ class RecentCalls {
   // Empty if the call is not compiled.
   std::vector<NDArray> run(const ops::OpCall& call, const ops::KernelOptions& options) {
     Entry& entry = entryFor(call, options);
-    if (entry.callsUntilCompiling > 0 && --entry.callsUntilCompiling == 0) entry.model = compile(call, options);
+    if (--entry.callsUntilCompiling == 0) entry.model = compile(call, options);
     if (!entry.model) return {};
     if (std::exchange(latest_, entry.model.get()) != entry.model.get()) forgetPlans();
     SmallVector<const NDArray*> arrays;
@@ -118,7 +118,7 @@ class RecentCalls {
     ops::OpArgs args;
     ops::KernelOptions options;
     std::vector<std::optional<TensorType>> inputs;
-    int callsUntilCompiling = 0;
+    int64_t callsUntilCompiling = 0;
     std::unique_ptr<CompiledModel> model;
   };
 

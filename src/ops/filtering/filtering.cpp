@@ -62,7 +62,9 @@ NDArray placesOfTrue(const NDArray& mask) {
     int64_t* const first = std::exchange(next, findTrue(row, width, next));
     for (int axis = 0; axis < rank - 1; ++axis)
       std::fill_n(first - (rank - 1 - axis) * count, next - first, position[axis]);
-    for (int axis = rank - 1; axis-- > 0 && ++position[axis] == mask.shape()[axis];) position[axis] = 0;
+    for (int axis = rank - 1; axis-- > 0; position[axis] = 0) {
+      if (++position[axis] < mask.shape()[axis]) break;
+    }
   }
   return result;
 }

@@ -62,7 +62,7 @@ void copyStepping(const BlockLayout& layout, const BlockArrays& arrays, int64_t 
       hn::Vec<decltype(d)> taken;
       hn::Vec<decltype(d)> skipped;
       // A caller that works between short copies would otherwise leave memory idle.
-      for (int line = 0; line < kStep; ++line) __builtin_prefetch(from + 2 * i + (4096 + 64 * line) / sizeof(T));
+      for (int line = 0; line < kStep; ++line) __builtin_prefetch(row[1] + 2 * i * sizeof(T) + 4096 + 64 * line);
       if constexpr (kStep == 2) hn::LoadInterleaved2(d, from + 2 * i, taken, skipped);
       if constexpr (kStep == -1) taken = hn::Reverse(d, hn::LoadU(d, from - i - (kCount - 1)));
       hn::StoreU(taken, d, to + i);

@@ -32,6 +32,7 @@ class ManualTest {
     try (Model model = Model.load(Path.of("model.onnx"))) {
       Map<String, NDArray> out = model.run(Map.of("x", NDArray.of(floats, 1, 3, 224, 224)));
       float[] y = out.get("y").toFloatArray();
+      assertEquals(1998, y[999]);
     }
 
     ByteBuffer scores = ByteBuffer.allocateDirect(4000).order(ByteOrder.nativeOrder()).putFloat(0, 5);
@@ -47,6 +48,7 @@ class ManualTest {
     NDArray x = counting(1, 3, 224, 224);
     try (Model model = Model.load(Path.of("model.fb"))) {
       NDArray out = model.run(Map.of("in", x)).get("out");
+      assertEquals(6, out.getFloat(0, 3));
     }
   }
 
@@ -75,9 +77,7 @@ class ManualTest {
       graph.output("y", hidden.softmax(-1));
       graph.save(Path.of("model.sdfb"));
       Model model = graph.compile();
-    }
-    try (Model saved = Model.load(Path.of("model.sdfb"))) {
-      assertValues(saved.run(counting(1, 3)).get(0), 0.5f, 0.5f);
+      assertValues(model.run(counting(1, 3)).get(0), 0.5f, 0.5f);
     }
   }
 

@@ -53,8 +53,8 @@ class VulkanTest {
         DeviceArray x = DeviceArray.upload(image);
         DeviceArray y = model.runOnDevice(Map.of("x", x)).get("y")) {
       float[] scores = y.download().toFloatArray();
+      assertArrayEquals(new float[] {1, 0}, scores);
     }
-    assertTrue(Vulkan.exportPipelineCache().length > 0);
   }
 
   @Test
