@@ -35,6 +35,45 @@ std::byte* alignUp(void* address, int64_t alignment) {
   return static_cast<std::byte*>(address) + (-reinterpret_cast<uintptr_t>(address) & (alignment - 1));
 }
 
+std::byte* mapHugePages(int64_t bytes) {
+  void* block = mmap(nullptr, bytes + kHugePageBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (block == MAP_FAILED) throw outOfMemory(bytes);
+  madvise(block, bytes + kHugePageBytes, MADV_HUGEPAGE);
+  return static_cast<std::byte*>(block);
+}
+
+// The large block that was freed last, which starts with its size. The system may take its other pages back at any
+// time.
+constinit std::atomic<std::byte*> spareBlock = nullptr;
+
+int64_t& sizeOfSpare(std::byte* block) { return *reinterpret_cast<int64_t*>(block); }
+
+void unmapSpare(std::byte* block) {
+  if (block != nullptr) munmap(block, sizeOfSpare(block) + kHugePageBytes);
+}
+
+// glibc maps such a block afresh each time, and clearing its pages takes longer than most ops do.
+std::shared_ptr<std::byte> allocateLarge(int64_t bytes) {
+  constexpr int64_t kLargestSpare = 256 << 20;
+  if (bytes > kLargestSpare) return allocatePages(bytes);
+  checkRoomFor(bytes);
+  bytes = roundUp(bytes, kHugePageBytes);
+  std::byte* block = spareBlock.exchange(nullptr);
+  if (block == nullptr || sizeOfSpare(block) != bytes) {
+    unmapSpare(block);
+    block = mapHugePages(bytes);
+  }
+  account(bytes);
+  // Past the size, so that it lies on a page that is never given up.
+  std::byte* const start = alignUp(block + 1, kHugePageBytes);
+  return {start, [block, bytes](std::byte* first) {
+            madvise(first, bytes, MADV_FREE);
+            sizeOfSpare(block) = bytes;
+            unmapSpare(spareBlock.exchange(block));
+            account(-bytes);
+          }};
+}
+
 }  // namespace
 
 int64_t allocatedBytes() { return liveBytes.load(std::memory_order_relaxed); }
@@ -58,8 +97,7 @@ void checkCouldEverFit(int64_t bytes) {
 }
 
 std::shared_ptr<std::byte> allocateBytes(int64_t bytes) {
-  // glibc maps blocks from 32 MiB up afresh each time; huge pages make that several times cheaper.
-  if (bytes >= 16 * kHugePageBytes) return allocatePages(bytes);
+  if (bytes >= 16 * kHugePageBytes) return allocateLarge(bytes);
   checkRoomFor(bytes);
   // Aligned by hand: aligned_alloc misses malloc's per-thread cache.
   void* block = std::malloc(bytes + kCacheLineBytes);
@@ -79,10 +117,7 @@ std::shared_ptr<std::byte> allocatePages(int64_t bytes) {
   if (bytes < kHugePageBytes / 8) return allocateBytes(bytes);
   checkRoomFor(bytes);
   const int64_t rounded = roundUp(bytes, kHugePageBytes);
-  const size_t mapped = rounded + kHugePageBytes;
-  void* block = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (block == MAP_FAILED) throw outOfMemory(bytes);
-  madvise(block, mapped, MADV_HUGEPAGE);
+  std::byte* const block = mapHugePages(rounded);
   account(rounded);
   return {alignUp(block, kHugePageBytes), [block, rounded](std::byte*) {
             munmap(block, rounded + kHugePageBytes);

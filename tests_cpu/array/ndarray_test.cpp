@@ -108,6 +108,15 @@ TEST(HalfTypes, RoundTiesToEven) {
   EXPECT_EQ(bfloat16(257), 256.0F);
 }
 
+TEST(NDArray, TheMemoryOfAFreedLargeArrayServesTheNext) {
+  const Shape shape{9 << 20};
+  const std::byte* const freed = NDArrayFactory::create<float>('c', shape).assign(7).buffer();
+  const NDArray next = NDArrayFactory::create<float>('c', shape);
+  EXPECT_EQ(next.buffer(), freed);
+  EXPECT_EQ(next.e<float>(shape[0] - 1), 0);
+  EXPECT_NE(next.dup().buffer(), freed);
+}
+
 TEST(NDArray, LargeArraysAreAssignedLikeTheirRows) {
   const NDArray x = random({200, 171}, DataType::FLOAT32, -300, 300);
   for (const DataType type : {DataType::FLOAT32, DataType::HALF, DataType::UINT8, DataType::UINT16}) {

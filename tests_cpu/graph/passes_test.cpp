@@ -202,8 +202,15 @@ TEST(SummedChains, TakeSumsAlongRowsOfAnyLengthAndOrder) {
     }
   }
   TestGraph g;
-  const ValueId x = g.input({200, 200}, true);
-  EXPECT_EQ(g.checkedSteps(g.add<reduce_sum>({g.add<multiply>({x, x}), g.integers({1})})), Names{"summed_chain"});
+  const ValueId x = g.input(random({30, 1100}, DataType::DOUBLE), true);
+  EXPECT_EQ(g.checkedSteps(g.add<reduce_norm2>({g.add<multiply>({x, x}), g.integers({1})}), 1e-14),
+            Names{"summed_chain"});
+}
+
+TEST_F(Passes, AChainInF64KeepsItsPrecision) {
+  const ValueId x = input(random({3, 700}, DataType::DOUBLE));
+  EXPECT_EQ(checkedSteps(add<clipbyvalue>({add<ops::tanh>({times(x, x)})}, {.tArgs = {0.1, 0.3}}), 1e-15),
+            (Names{"elementwise_chain", "clipbyvalue"}));
 }
 
 TEST_F(Passes, AnElementwiseChainDoesNotRepeatASmallStep) {

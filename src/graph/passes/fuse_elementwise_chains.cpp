@@ -15,7 +15,8 @@ std::span<const ValueId> operandsOf(const Rewriter& graph, const Node& node) {
   if (!isActivation && !(ChainArgs::canChain(*node.op) && isCall(&node, *node.op, node.op->maxInputs))) return {};
   const std::span<const ValueId> operands(node.inputs.data(), isActivation ? 1 : node.inputs.size());
   const auto isOtherType = [&](ValueId id) {
-    return graph.typeOf(id) != nullptr && graph.typeOf(id)->dtype != DataType::FLOAT32;
+    const TensorType* type = graph.typeOf(id);
+    return type != nullptr && type->dtype != DataType::FLOAT32 && type->dtype != DataType::DOUBLE;
   };
   return std::ranges::any_of(operands, isOtherType) ? std::span<const ValueId>() : operands;
 }

@@ -43,7 +43,7 @@ void fuseWindowChains(Rewriter& graph);
 void storeHalves(Rewriter& graph);
 /// Turns constant tables of decision trees into the form that the CPU's kernel walks.
 void packForests(Rewriter& graph);
-/// Joins the f32 elementwise nodes that are left into one pass over memory each.
+/// Joins the f32 and f64 elementwise nodes that are left into one pass over memory each.
 void fuseElementwiseChains(Rewriter& graph);
 /// Gives a large chain, or one such node, the sum, mean or norm that follows it.
 void fuseSummedChains(Rewriter& graph);

@@ -1,6 +1,5 @@
 #include "ops/fused/elementwise_chain.h"
 
-#include <cmath>
 #include <utility>
 
 #include "execution/thread_pool.h"
@@ -18,15 +17,14 @@ namespace {
 
 using ops::ChainArgs;
 
-// A few blocks of this many floats fit in L1 together, and a routine's call is small beside its work.
-constexpr int64_t kBlockElements = 1024;
-constexpr int64_t kFloatBytes = sizeof(float);
+// A few blocks of this many bytes fit in L1 together, and a routine's call is small beside its work.
+constexpr int64_t kBlockBytes = 4096;
 // Steps name arrays by number: the output, the inputs, then blocks of intermediate results. A step overwrites an
 // intermediate operand, so only those that read nothing but inputs need a new block.
 constexpr int kArrays = 1 + ChainArgs::kMaxInputs;
 constexpr int kTemporaries = ChainArgs::kMaxSteps / 2;
 
-BlockRoutine* routineFor(Isa isa, const ops::OpDef* op) {
+BlockRoutine* routineFor(Isa isa, DataType type, const ops::OpDef* op) {
   using namespace ops;
   static constexpr std::pair<const OpDef*, Pairwise> kPairwise[] = {
       {&add::kDef, Pairwise::Add},        {&subtract::kDef, Pairwise::Subtract}, {&multiply::kDef, Pairwise::Multiply},
@@ -46,10 +44,10 @@ BlockRoutine* routineFor(Isa isa, const ops::OpDef* op) {
                                                               {&cos::kDef, Unary::Cos},
                                                               {&softplus::kDef, Unary::Softplus}};
   for (const auto& [candidate, function] : kPairwise) {
-    if (candidate == op) return pairwiseRoutine(isa, function, DataType::FLOAT32);
+    if (candidate == op) return pairwiseRoutine(isa, function, type);
   }
   for (const auto& [candidate, function] : kUnary) {
-    if (candidate == op) return unaryRoutine(isa, function, DataType::FLOAT32);
+    if (candidate == op) return unaryRoutine(isa, function, type);
   }
   return nullptr;
 }
@@ -61,7 +59,11 @@ class Chain {
 
   /// With a `fold`, the output gets one value for each row of each block, and `output` only orders the axes.
   Chain(const BindContext& context, const TensorDesc& output, RowFold fold = nullptr)
-      : inputs_(context.call().inputs.size()), threads_(context.threads()), fold_(fold) {
+      : type_(output.dtype),
+        bytes_(sizeOf(type_)),
+        inputs_(context.call().inputs.size()),
+        threads_(context.threads()),
+        fold_(fold) {
     std::array<Strides, kArrays> strides;
     strides.fill(Strides(output.shape.size()));
     strides[0] = output.strides;
@@ -73,8 +75,8 @@ class Chain {
       rows_ = outer_.back();
       outer_.pop_back();
     }
-    blockColumns_ = std::min(columns_.size, kBlockElements);
-    blockRows_ = std::min(rows_.size, kBlockElements / blockColumns_);
+    blockColumns_ = std::min(columns_.size, kBlockBytes / bytes_);
+    blockRows_ = std::min(rows_.size, kBlockBytes / bytes_ / blockColumns_);
     columnBlocks_ = ceilDiv(columns_.size, blockColumns_);
     rowBlocks_ = ceilDiv(rows_.size, blockRows_);
     blocks_ = loop.rows() / rows_.size * rowBlocks_ * columnBlocks_;
@@ -91,7 +93,7 @@ class Chain {
     int unused = kArrays;
     steps_.reserve(args.steps.size());
     for (const ChainArgs::Step& source : args.steps) {
-      Step step{routineFor(isa, source.op), {.activation = source.activation}, {unused}};
+      Step step{routineFor(isa, type_, source.op), {.activation = source.activation}, {unused}};
       for (size_t i = 0; i < 2; ++i) {
         const int operand = source.operands[i];
         step.arrays[1 + i] =
@@ -103,8 +105,8 @@ class Chain {
       if (step.routine == nullptr || unused > kArrays + kTemporaries) return false;
       for (size_t i = 0; i < step.arrays.size(); ++i) {
         const int array = step.arrays[i];
-        step.layout.rowSteps[i] = kFloatBytes * (array < kArrays ? rows_.strides[array] : blockColumns_);
-        step.layout.columnSteps[i] = kFloatBytes * (array < kArrays ? columns_.strides[array] : 1);
+        step.layout.rowSteps[i] = bytes_ * (array < kArrays ? rows_.strides[array] : blockColumns_);
+        step.layout.columnSteps[i] = bytes_ * (array < kArrays ? columns_.strides[array] : 1);
       }
       steps_.push_back(step);
     }
@@ -126,7 +128,7 @@ class Chain {
   };
 
   void runBlocks(const RunContext& run, int64_t begin, int64_t end) const {
-    alignas(kCacheLineBytes) std::byte temporaries[kTemporaries][kBlockElements * kFloatBytes];
+    alignas(kCacheLineBytes) std::byte temporaries[kTemporaries][kBlockBytes];
     std::array<std::byte*, kArrays + kTemporaries> arrays;
     for (int i = 0; i < kTemporaries; ++i) arrays[kArrays + i] = temporaries[i];
     for (int64_t block = begin; block < end; ++block) {
@@ -137,8 +139,7 @@ class Chain {
       const auto advance = [&](const Axis& axis, int64_t count, int64_t length) {
         if (rest == 0) return int64_t{0};
         const int64_t position = std::exchange(rest, rest / count) % count * length;
-        for (size_t i = fold_ == nullptr ? 0 : 1; i <= inputs_; ++i)
-          arrays[i] += position * axis.strides[i] * kFloatBytes;
+        for (size_t i = fold_ == nullptr ? 0 : 1; i <= inputs_; ++i) arrays[i] += position * axis.strides[i] * bytes_;
         return position;
       };
       const int64_t columns = std::min(blockColumns_, columns_.size - advance(columns_, columnBlocks_, blockColumns_));
@@ -153,10 +154,12 @@ class Chain {
       if (fold_ == nullptr) continue;
       // A block has either one row or all the columns.
       fold_(arrays[steps_.back().arrays[0]], rows, columns, 1,
-            run.output<float>() + rowsBefore * columnBlocks_ + block % columnBlocks_);
+            run.outputs[0] + (rowsBefore * columnBlocks_ + block % columnBlocks_) * bytes_);
     }
   }
 
+  DataType type_;
+  int64_t bytes_;
   size_t inputs_;
   int threads_;
   RowFold fold_;
@@ -197,24 +200,24 @@ Binding bindSummedChain(BindContext& context) {
   // A gap keeps a row from running on into the next sum.
   for (int axis = 0; axis < terms.rank(); ++axis) terms.strides[axis] *= problem.reduces(axis) ? 1 : 2;
   const bool squares = reduction == &reduce_norm2::kDef || reduction == &reduce_sqnorm::kDef;
-  const auto rowsOf = [&](Fold fold) { return reductionRoutines(context.isa(), fold, DataType::FLOAT32).rows; };
+  const auto rowsOf = [&](Fold fold) { return reductionRoutines(context.isa(), fold, terms.dtype).rows; };
   Chain chain(context, terms,
               rowsOf(squares                            ? Fold::SquareSum
                      : reduction == &reduce_norm1::kDef ? Fold::AbsoluteSum
                                                         : Fold::Sum));
   if (!chain.hasUsableRows() || !chain.compile(steps, context.isa())) return Declined{"no vector code for these steps"};
   context.requireOutput(0, reducedStrides(terms.shape, problem, order));
-  const auto run = [chain, sums = split.outer, sum = rowsOf(Fold::Sum), takesRoots = reduction == &reduce_norm2::kDef,
+  const auto run = [chain, type = terms.dtype, sums = split.outer, sum = rowsOf(Fold::Sum),
+                    takesRoots = reduction == &reduce_norm2::kDef,
                     scale = reduction == &reduce_mean::kDef ? 1.0 / static_cast<double>(split.length)
                                                             : 1](const RunContext& arrays) {
     chain({arrays.inputs, &arrays.scratch, nullptr});
-    auto* results = arrays.output<float>();
-    sum(arrays.scratch, sums, chain.foldedValues() / sums, scale, results);
-    for (int64_t i = 0; takesRoots && i < sums; ++i) results[i] = std::sqrt(results[i]);
+    sum(arrays.scratch, sums, chain.foldedValues() / sums, scale, arrays.outputs[0]);
+    if (takesRoots) takeRoots(arrays.outputs[0], sums, type);
   };
   return Kernel{.name = "cpu/summed-chain",
                 .run = run,
-                .scratchBytes = chain.foldedValues() * kFloatBytes,
+                .scratchBytes = chain.foldedValues() * sizeOf(terms.dtype),
                 .flops = terms.length() * (std::ssize(steps.steps) + 1)};
 }
 

@@ -1,7 +1,6 @@
 #include "ops/declarable/reductions.h"
 
 #include <bit>
-#include <cmath>
 
 #include "execution/thread_pool.h"
 #include "helpers/cpu/axis_split.h"
@@ -70,11 +69,6 @@ AxisSplit requireOrder(BindContext& context, const ops::ReduceProblem& problem, 
 
 enum class Finish { None, Mean, Root };
 
-template <typename T>
-void takeRoots(T* values, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) values[i] = std::sqrt(values[i]);
-}
-
 Binding bindReduction(BindContext& context, Fold fold, Finish finish) {
   const DataType type = context.input(0).dtype;
   const ReductionRoutines routines = reductionRoutines(context.isa(), fold, type);
@@ -96,8 +90,7 @@ Binding bindReduction(BindContext& context, Fold fold, Finish finish) {
   const auto run = [=](const RunContext& arrays) {
     first.run(arrays.inputs[0], parts > 1 ? arrays.scratch : arrays.outputs[0]);
     if (parts > 1) second.run(arrays.scratch, arrays.outputs[0]);
-    if (finish != Finish::Root) return;
-    type == DataType::DOUBLE ? takeRoots(arrays.output<double>(), results) : takeRoots(arrays.output<float>(), results);
+    if (finish == Finish::Root) takeRoots(arrays.outputs[0], results, type);
   };
   return Kernel{.name = "cpu/reduce",
                 .run = run,

@@ -17,9 +17,13 @@ constexpr std::array<const OpDef*, 5> kSums{&reduce_sum::kDef, &reduce_mean::kDe
                                             &reduce_norm2::kDef, &reduce_sqnorm::kDef};
 
 TensorTypes infer(const OpCall& call) {
-  for (size_t i = 0; i < call.inputs.size(); ++i) inputOfType(call, i, DataType::FLOAT32);
+  const DataType type = call.input(0).dtype == DataType::DOUBLE ? DataType::DOUBLE : DataType::FLOAT32;
+  for (size_t i = 0; i < call.inputs.size(); ++i) inputOfType(call, i, type);
   std::optional<Shape> result;
   for (const ChainArgs::Step& step : ChainArgs::from(call.args).steps) {
+    if (type == DataType::DOUBLE && step.activation.kind == Activation::Kind::Clamp) {
+      throw unsupported("a step holds its limits in f32");
+    }
     const auto shapeOf = [&](int operand) {
       return operand < ChainArgs::kMaxInputs ? call.input(operand).shape : result.value_or(Shape());
     };
@@ -28,7 +32,7 @@ TensorTypes infer(const OpCall& call) {
     result = shape;
   }
   if (!result) throw badArgument("there are no steps");
-  return {{DataType::FLOAT32, *result}};
+  return {{type, *result}};
 }
 
 }  // namespace
@@ -63,7 +67,7 @@ OpArgs ChainArgs::encode() const {
 
 const OpDef elementwise_chain::kDef{
     .name = "elementwise_chain",
-    .summary = "f32 arrays: the result of several elementwise steps",
+    .summary = "f32 or f64 arrays: the result of several elementwise steps",
     .maxInputs = ChainArgs::kMaxInputs,
     .infer = infer,
     .outputOrder = orderOfWidestInput,
@@ -90,12 +94,12 @@ TensorDesc SummedChainArgs::termsOf(const OpCall& call) {
 
 const OpDef summed_chain::kDef{
     .name = "summed_chain",
-    .summary = "f32 arrays: the sum, mean or norm of the result of several elementwise steps",
+    .summary = "f32 or f64 arrays: the sum, mean or norm of the result of several elementwise steps",
     .maxInputs = ChainArgs::kMaxInputs,
     .infer =
         [](const OpCall& call) {
-          return TensorTypes{
-              {DataType::FLOAT32, reducedShape(infer(call)[0].shape, SummedChainArgs::from(call.args).problem)}};
+          const TensorType terms = infer(call)[0];
+          return TensorTypes{{terms.dtype, reducedShape(terms.shape, SummedChainArgs::from(call.args).problem)}};
         },
 };
 

@@ -5,8 +5,9 @@
 
 namespace sd::ops {
 
-/// Several f32 elementwise ops in one pass over memory. Only a fusion pass emits it, so it is not in the registry and
-/// has no reference kernel. Every step's result must have the last one's shape, so that nothing is computed twice.
+/// Several f32 or f64 elementwise ops in one pass over memory. Only a fusion pass emits it, so it is not in the
+/// registry and has no reference kernel. Every step's result must have the last one's shape, so that nothing is
+/// computed twice.
 SD_DECLARE_OP(elementwise_chain);
 
 struct ChainArgs {

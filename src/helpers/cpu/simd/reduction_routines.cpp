@@ -1,5 +1,7 @@
 #include "helpers/cpu/simd/reduction_routines.h"
 
+#include <cmath>
+
 #include "blas/simd/targets.h"
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "helpers/cpu/simd/reduction_routines.cpp"
@@ -89,6 +91,13 @@ namespace sd::cpu {
 
 ReductionRoutines reductionRoutines(Isa isa, Fold fold, DataType type) {
   return SD_FOR_ISA(isa, chooseReduction)(fold, type);
+}
+
+void takeRoots(void* sums, int64_t count, DataType type) {
+  const auto take = [count](auto* values) {
+    for (int64_t i = 0; i < count; ++i) values[i] = std::sqrt(values[i]);
+  };
+  type == DataType::DOUBLE ? take(static_cast<double*>(sums)) : take(static_cast<float*>(sums));
 }
 
 }  // namespace sd::cpu

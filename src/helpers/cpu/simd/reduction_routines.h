@@ -21,6 +21,9 @@ struct ReductionRoutines {
 /// Null routines if there are none for the type. Only floats take another scale than 1.
 ReductionRoutines reductionRoutines(Isa isa, Fold fold, DataType type);
 
+/// Ends Euclidean norms of f32 or f64, in place.
+void takeRoots(void* sums, int64_t count, DataType type);
+
 struct NormParameters {
   /// Rows like the others, or null.
   const float* gain = nullptr;
