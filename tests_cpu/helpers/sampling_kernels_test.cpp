@@ -21,7 +21,8 @@ TEST(SamplingKernels, ResizeAlongAnyAxes) {
                                 "cpu/resize");
   }
   for (const DataType type : {DataType::UINT8, DataType::INT16}) {
-    expectKernelsMatchReference(ops::resize::kDef, {random({2, 5, 7}, type), absent(), absent(), array<int64_t>({3}, {2, 9, 33})},
+    expectKernelsMatchReference(ops::resize::kDef,
+                                {random({2, 5, 7}, type), absent(), absent(), array<int64_t>({3}, {2, 9, 33})},
                                 ops::ResizeArgs{}.encode(), 0, "cpu/resize");
   }
 }
