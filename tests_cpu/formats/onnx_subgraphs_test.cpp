@@ -97,6 +97,14 @@ TEST_F(OnnxSubgraphs, FunctionsMayNotGrowWithoutEnd) {
     model.function(formatText("F{}", i), {"x"}, {"y"}, ModelWriter().node(next, {"x"}, {"t"}).node(next, {"t"}, {"y"}));
   }
   EXPECT_FAILS(run(model), "more than 1000000 nodes");
+  // Few enough nodes, but too many names.
+  ModelWriter wide = ModelWriter().node("local.F0", {"x"}, {"y"});
+  for (int i = 0; i < 12; ++i) {
+    const std::string next = formatText("local.F{}", i + 1);
+    wide.function(formatText("F{}", i), {"x"}, {"y"}, ModelWriter().node(next, {"x"}, {"t"}).node(next, {"t"}, {"y"}));
+  }
+  wide.function("F12", {"x"}, {"y"}, ModelWriter().node("Sum", ModelWriter::Strings(1000, "x"), {"y"}));
+  EXPECT_FAILS(run(wide), "expand to over 4000000");
 }
 
 TEST_F(OnnxSubgraphs, StringsAndTheirArgumentsAreSaved) {

@@ -11,7 +11,7 @@ namespace sd::formats::onnx {
 namespace {
 
 // For what counting nodes misses: long lists of names, and graphs that are passed as attributes.
-constexpr int64_t kMaxWork = 16 * kMostNodes;
+constexpr int64_t kMaxWork = 4'000'000;
 // Of calls and subgraphs together.
 constexpr int kMaxDepth = 64;
 
